@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/ferrule/ferrule.h version_line REGEX "^#define FR_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(ferrule VERSION ${version} LANGUAGES C)
+
+option(FERRULE_PYTHON "Build the Python extension" OFF)
+option(FERRULE_TESTS "Build the C tests (needs cmocka)" OFF)
+option(FERRULE_BENCH "Build the C side of the benchmarks (needs oneDNN 3)" OFF)
+option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Contraction would make results depend on the compiler; kernels write fma where they want it.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wvla
+                    -Wmissing-prototypes)
+if(FERRULE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(src)
+
+if(FERRULE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(FERRULE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()
+if(FERRULE_BENCH)
+  add_subdirectory(bench)
+endif()

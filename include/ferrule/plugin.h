@@ -1,0 +1,243 @@
+/* The boundary between Ferrule and a device. This header stands alone: a back end includes nothing
+ * else, and does not link Ferrule. The built-in CPU device uses the same interface.
+ *
+ * Compatibility. Structs that begin with `size` only grow at their end, and enumerators keep their
+ * values. Set `size` to the sizeof that you compiled with; a member that lies past the other side's
+ * `size` counts as zero.
+ *
+ * Threads. Ferrule may call any callback from any thread, and several at once, with one exception:
+ * on a back end that has queues, the calls that submit work to one device (copies, `free`, events,
+ * and each primitive's functions) never overlap. */
+#ifndef FERRULE_PLUGIN_H
+#define FERRULE_PLUGIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FR_PLUGIN_MAJOR 1
+#define FR_MAX_DIMS 64
+
+#if defined(__GNUC__)
+#define FR_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
+#define FR_PRINTF(text, first)
+#endif
+
+/* ---- Vocabulary, shared with ferrule.h ---- */
+
+typedef enum fr_status {
+    FR_OK = 0,
+    FR_UNSUPPORTED = 1,  /* the device declines this case, and has changed nothing */
+    FR_ERROR_VALUE = 2,  /* a wrong shape, size, name or value */
+    FR_ERROR_TYPE = 3,   /* a wrong dtype */
+    FR_ERROR_MEMORY = 4, /* an allocation failed */
+    FR_ERROR_DEVICE = 5  /* a device is absent, or failed */
+} fr_status;
+
+typedef enum fr_dtype {
+    FR_DTYPE_DEFAULT = 0, /* in options: let the operation choose */
+    FR_BOOL = 1,
+    FR_INT8 = 2,
+    FR_INT16 = 3,
+    FR_INT32 = 4,
+    FR_INT64 = 5,
+    FR_UINT8 = 6,
+    FR_UINT16 = 7,
+    FR_UINT32 = 8,
+    FR_UINT64 = 9,
+    FR_FLOAT16 = 10,
+    FR_BFLOAT16 = 11,
+    FR_FLOAT32 = 12,
+    FR_FLOAT64 = 13,
+    FR_COMPLEX64 = 14,
+    FR_COMPLEX128 = 15
+} fr_dtype;
+
+/* The numbers are PaddlePaddle's. */
+typedef enum fr_activation {
+    FR_ACTIVATION_NONE = 0,
+    FR_ACTIVATION_RELU = 1,
+    FR_ACTIVATION_SIGMOID = 2,
+    FR_ACTIVATION_TANH = 3,
+    FR_ACTIVATION_GELU = 4,
+    FR_ACTIVATION_LEAKY_RELU = 5,
+    FR_ACTIVATION_ELU = 6,
+    FR_ACTIVATION_EXP = 12,
+    FR_ACTIVATION_HARD_SWISH = 14,
+    FR_ACTIVATION_HARD_SIGMOID = 15,
+    FR_ACTIVATION_SWISH = 16,
+    FR_ACTIVATION_RELU6 = 17,
+    FR_ACTIVATION_GELU_TANH = 18,
+    FR_ACTIVATION_QUICK_GELU = 19,
+    FR_ACTIVATION_MISH = 22,
+    FR_ACTIVATION_SWISH_GLU = 23 /* swish(first half of the columns) * second half */
+} fr_activation;
+
+enum {
+    FR_READ_ONLY = 1,   /* tensor flag: nothing may write to it */
+    FR_BYTE_SWAPPED = 2 /* tensor flag: the opposite byte order to the host's; host memory only */
+};
+
+/* A tensor as a kernel sees it, borrowed for the call. Elements need not be aligned. */
+typedef struct fr_view {
+    size_t size;
+    void *memory;   /* the handle that `allocate` gave; on the CPU, an address */
+    int64_t offset; /* bytes from `memory` to the first element */
+    const int64_t *shape;
+    const int64_t *strides; /* bytes; negative and zero are allowed */
+    int32_t ndim;
+    fr_dtype dtype;
+    uint32_t flags;
+} fr_view;
+
+/* ---- Primitives ----
+ *
+ * Ferrule has checked shapes and types before a primitive runs. A result never overlaps itself or
+ * an input, unless its argument struct says so. */
+
+typedef enum fr_primitive_id {
+    FR_PRIMITIVE_COPY = 1,     /* run: fr_copy_args */
+    FR_PRIMITIVE_QUANTIZE = 2, /* run: fr_quantize_args */
+    FR_PRIMITIVE_LINEAR = 3    /* create and export: fr_linear_form; run: fr_linear_args */
+} fr_primitive_id;
+
+/* Copies between views of one shape, casting. Floats round to nearest even. A float bound for an
+ * integer is truncated and saturates, and NaN gives 0. Integers wrap. */
+typedef struct fr_copy_args {
+    size_t size;
+    const fr_view *source;
+    const fr_view *result;
+} fr_copy_args;
+
+/* codes[n, k] = clamp(round_half_even(127 * source[n, k] / maxima[n]), -127, 127), with `source`
+ * read as float32. A value that is not finite is FR_ERROR_VALUE. */
+typedef struct fr_quantize_args {
+    size_t size;
+    const char *name;      /* what error messages call `source` */
+    const fr_view *source; /* [N, K], real */
+    const fr_view *codes;  /* [N, K], int8, contiguous */
+    const fr_view *maxima; /* [N], float32, contiguous */
+    int32_t measure;       /* nonzero: first set maxima[n] to row n's absolute maximum */
+} fr_quantize_args;
+
+/* A layer's canonical form, in host memory: weight[n, k] = codes[n, k] * maxima[n] / 127.
+ * `create` packs it and keeps none of the pointers. `export_form` fills the three arrays with
+ * exactly what `create` was given. */
+typedef struct fr_linear_form {
+    size_t size;
+    int64_t columns; /* N */
+    int64_t depth;   /* K */
+    fr_dtype weight_dtype;
+    fr_activation activation;
+    float activation_alpha;
+    void *codes;   /* [N, K], row-major */
+    float *maxima; /* [N] */
+    float *bias;   /* [N]; zeros where the layer has none */
+} fr_linear_form;
+
+/* result = activation(x * weight^T + addend + bias), with x and addend read as float32. */
+typedef struct fr_linear_args {
+    size_t size;
+    const void *layer;     /* from `create`; several calls may use it at once */
+    const fr_view *x;      /* [..., K] */
+    const fr_view *addend; /* shaped as `result`, and may be the very same view; or NULL */
+    const fr_view *result; /* [..., N], or N / 2 for swish_glu; any float type; not empty */
+} fr_linear_args;
+
+/* Where work goes. */
+typedef struct fr_target {
+    int32_t device;
+    void *queue; /* from `queue_create`; NULL on a back end without queues */
+} fr_target;
+
+typedef struct fr_primitive {
+    size_t size;
+    fr_status (*run)(fr_target target, const void *args);
+
+    /* For primitives with a prepared object, which the device owns. `create` and `export_form` are
+     * done with `form` when they return. `bytes` receives the memory that the object holds.
+     * `destroy` takes effect after the work already in the target's queue. */
+    fr_status (*create)(fr_target target, const void *form, void **object, size_t *bytes);
+    fr_status (*export_form)(fr_target target, const void *object, const void *form);
+    void (*destroy)(fr_target target, void *object);
+} fr_primitive;
+
+/* ---- Host services ---- */
+
+typedef void (*fr_task)(void *context, int64_t index, int32_t worker);
+
+typedef struct fr_host {
+    size_t size;
+    uint32_t major; /* the host's FR_PLUGIN_MAJOR */
+
+    /* Records a message for the calling thread, and returns `status`. */
+    fr_status (*fail)(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
+
+    /* Lends the calling thread `bytes` of uninitialised, 64-byte aligned host memory. Give it back
+     * on the same thread before the callback returns. A repeated loan allocates nothing. */
+    fr_status (*borrow_scratch)(size_t bytes, void **memory);
+    void (*return_scratch)(void *memory);
+
+    /* The most workers worth asking `parallel_for` for. */
+    int32_t (*thread_count)(void);
+
+    /* Calls `task` once for each index below `count`, and returns when all are done. Calls that
+     * overlap have different `worker` numbers, all below `workers`. Each worker starts on its own
+     * run of consecutive indices, and helps the others when that is finished. */
+    void (*parallel_for)(int64_t count, int32_t workers, fr_task task, void *context);
+} fr_host;
+
+/* ---- A back end: one device type ---- */
+
+typedef struct fr_device_info {
+    size_t size;
+    char name[128];           /* for people */
+    char instruction_set[32]; /* which kernels are in use, where there is a choice */
+} fr_device_info;
+
+/* A callback that fails returns the result of `fail`. Work may be asynchronous only on a back end
+ * with queues, whose late errors surface in the next `queue_wait` or `copy_out`. */
+typedef struct fr_backend {
+    size_t size;
+    uint32_t major;   /* FR_PLUGIN_MAJOR */
+    const char *type; /* as in a device string; at most 31 characters */
+
+    /* Required. Called once, on first use. With no devices, fail and say why. */
+    fr_status (*count_devices)(int32_t *count);
+    fr_status (*allocate)(fr_target target, size_t bytes, void **memory); /* bytes > 0 */
+    /* Takes effect after the work already in the target's queue. */
+    void (*free)(fr_target target, void *memory);
+    /* Both are ordered in the target's queue, and are done with `host` when they return. */
+    fr_status (*copy_in)(fr_target target, void *memory, int64_t offset, const void *host,
+                         size_t bytes);
+    fr_status (*copy_out)(fr_target target, void *memory, int64_t offset, void *host, size_t bytes);
+
+    /* Optional. */
+    void (*describe)(int32_t device, fr_device_info *info);
+    /* Returns a table that lives for ever, or NULL for an id that the device lacks or does not
+     * know. */
+    const fr_primitive *(*find_primitive)(int32_t device, uint32_t id);
+
+    /* Optional, all three or none. Work in one queue runs in order. */
+    fr_status (*queue_create)(int32_t device, void **queue);
+    fr_status (*queue_wait)(fr_target target);
+    void (*queue_destroy)(fr_target target); /* its work must still complete */
+
+    /* Optional, all three or none. Without events, Ferrule orders two queues by waiting. */
+    fr_status (*event_record)(fr_target target, void **event);
+    fr_status (*event_await)(fr_target target, void *event); /* holds back the queue's later work */
+    void (*event_destroy)(int32_t device, void *event);
+} fr_backend;
+
+/* A back end's one entry point. `host` and the result both live for ever. */
+typedef const fr_backend *(*fr_plugin_entry)(const fr_host *host);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

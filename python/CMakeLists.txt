@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.26)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule NumPy)
+
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.util as u; print(u.find_spec('tvm_ffi').submodule_search_locations[0])"
+  OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
+  extension/array.c extension/creation.c extension/device.c extension/dlpack_export.c
+  extension/dlpack_import.c extension/dtype.c extension/exchange.c extension/linear.c
+  extension/module.c extension/numpy.c extension/support.c extension/torch.c)
+target_include_directories(_core SYSTEM PRIVATE
+                           ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/3rdparty/dlpack/include)
+target_link_libraries(_core PRIVATE ferrule_static)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+install(TARGETS _core DESTINATION ferrule)

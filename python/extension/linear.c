@@ -1,0 +1,269 @@
+/* ferrule.Linear */
+#include "extension.h"
+
+typedef struct {
+    PyObject_HEAD
+    fr_linear *layer;
+    array_kind kind; /* of the weight that it was made from */
+} Linear;
+
+static fr_linear *layer_of(PyObject *self) {
+    return ((Linear *)self)->layer;
+}
+
+static PyObject *linear_object(PyTypeObject *type, fr_linear *layer, array_kind kind) {
+    Linear *self = (Linear *)PyType_GenericAlloc(type, 0);
+    if (!self) {
+        fr_linear_release(layer);
+        return NULL;
+    }
+    self->layer = layer;
+    self->kind = kind;
+    return (PyObject *)self;
+}
+
+static void linear_dealloc(PyObject *self) {
+    fr_linear_release(layer_of(self));
+    free_object(self);
+}
+
+static int to_activation(PyObject *object, void *result) {
+    fr_activation *activation = result;
+    if (object == Py_None)
+        return 1;
+    if (PyUnicode_Check(object)) {
+        const char *name = text_of(object, "activation");
+        return name && check(fr_activation_parse(name, activation)) == 0;
+    }
+    if (PyBool_Check(object) || !PyIndex_Check(object))
+        return !fail_for_type(PyExc_TypeError, "%s must be a name, a number or None, not %U",
+                              "activation", object);
+    Py_ssize_t number = PyNumber_AsSsize_t(object, NULL);
+    if (number < 0 || number > INT_MAX) {
+        if (!PyErr_Occurred())
+            PyErr_Format(PyExc_ValueError, "unknown activation number %S", object);
+        return 0;
+    }
+    *activation = (fr_activation)number;
+    return 1;
+}
+
+static int read_alpha(PyObject *object, float *alpha, fr_linear_options *options) {
+    if (object == Py_None)
+        return 0;
+    *alpha = (float)PyFloat_AsDouble(object);
+    options->activation_alpha = alpha;
+    return PyErr_Occurred() ? add_context(PyExc_TypeError, "activation_alpha", "is not a number")
+                            : 0;
+}
+
+static int import_optional(PyObject *object, const char *name, import_purpose purpose,
+                           fr_tensor **tensor) {
+    if (object == Py_None)
+        return 0;
+    *tensor = import_tensor(object, &(import_request){.name = name, .purpose = purpose});
+    return *tensor ? 0 : -1;
+}
+
+static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"weight",           "bias",       "weight_dtype", "activation",
+                               "activation_alpha", "weight_max", "device",       NULL};
+    PyObject *weight_object, *bias_object = Py_None, *alpha_object = Py_None, *max_object = Py_None;
+    fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
+    float alpha;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOO&:Linear", keywords, &weight_object,
+                                     &bias_object, to_dtype, &options.weight_dtype, to_activation,
+                                     &options.activation, &alpha_object, &max_object, to_queue,
+                                     &options.queue) ||
+        read_alpha(alpha_object, &alpha, &options) < 0)
+        return NULL;
+
+    import_request request = {.name = "linear: weight"};
+    fr_tensor *weight = import_tensor(weight_object, &request), *bias = NULL, *maxima = NULL;
+    fr_linear *layer = NULL;
+    if (weight && import_optional(bias_object, "linear: bias", IMPORT_VALUES, &bias) == 0 &&
+        import_optional(max_object, "linear: weight_max", IMPORT_VALUES, &maxima) == 0) {
+        options.bias = bias;
+        options.weight_max = maxima;
+        PyThreadState *thread = PyEval_SaveThread();
+        fr_status status = fr_linear_create(weight, &options, &layer);
+        PyEval_RestoreThread(thread);
+        check(status);
+    }
+    drop_tensor(weight);
+    drop_tensor(bias);
+    drop_tensor(maxima);
+    return layer ? linear_object(type, layer, request.kind) : NULL;
+}
+
+typedef struct call {
+    PyObject *x, *residual, *out;
+    fr_dtype dtype;
+} call;
+
+static int parse_call(PyObject *args, PyObject *kwargs, call *given) {
+    static char *keywords[] = {"x", "residual", "out_dtype", "out", NULL};
+    *given = (call){.residual = Py_None, .out = Py_None};
+    if (!kwargs && PyTuple_Size(args) == 1) {
+        given->x = PyTuple_GetItem(args, 0);
+        return 0;
+    }
+    return PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OO&O:Linear", keywords, &given->x,
+                                       &given->residual, to_dtype, &given->dtype, &given->out)
+               ? 0
+               : -1;
+}
+
+static PyObject *apply(const fr_linear *layer, const call *given, const fr_tensor *x,
+                       const fr_tensor *residual, array_kind kind) {
+    if (kind == KIND_NUMPY && given->dtype == FR_BFLOAT16)
+        return PyErr_Format(PyExc_TypeError,
+                            "linear: out_dtype is bfloat16, which NumPy lacks; pass x as a Ferrule "
+                            "array or a PyTorch tensor");
+    fr_tensor *result;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_linear_apply(layer, x, residual, given->dtype, &result);
+    PyEval_RestoreThread(thread);
+    return check(status) < 0 ? NULL : export_tensor(result, kind);
+}
+
+static PyObject *apply_into(const fr_linear *layer, const call *given, const fr_tensor *x,
+                            const fr_tensor *residual, fr_tensor *out) {
+    if (given->dtype != FR_DTYPE_DEFAULT && given->dtype != fr_tensor_dtype(out))
+        return PyErr_Format(PyExc_TypeError, "linear: out_dtype is %s, but out is %s",
+                            fr_dtype_name(given->dtype), fr_dtype_name(fr_tensor_dtype(out)));
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_linear_apply_into(layer, x, residual, out);
+    PyEval_RestoreThread(thread);
+    if (check(status) < 0 || (is_torch_tensor(given->out) && note_torch_write(given->out) < 0))
+        return NULL;
+    return Py_NewRef(given->out);
+}
+
+static PyObject *linear_call(PyObject *self, PyObject *args, PyObject *kwargs) {
+    call given;
+    if (parse_call(args, kwargs, &given) < 0)
+        return NULL;
+    import_request request = {.name = "linear: x", .purpose = IMPORT_INPUT};
+    fr_tensor *x = import_tensor(given.x, &request), *residual = NULL, *out = NULL;
+    PyObject *result = NULL;
+    if (x && import_optional(given.residual, "linear: residual", IMPORT_INPUT, &residual) == 0 &&
+        import_optional(given.out, "linear: out", IMPORT_OUTPUT, &out) == 0)
+        result = out ? apply_into(layer_of(self), &given, x, residual, out)
+                     : apply(layer_of(self), &given, x, residual, request.kind);
+    drop_tensor(x);
+    drop_tensor(residual);
+    drop_tensor(out);
+    return result;
+}
+
+static PyObject *dequantize(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    fr_tensor *weight;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_linear_dequantize(layer_of(self), &weight);
+    PyEval_RestoreThread(thread);
+    return check(status) < 0 ? NULL : export_tensor(weight, ((Linear *)self)->kind);
+}
+
+static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"device", NULL};
+    fr_queue *queue = fr_linear_queue(layer_of(self));
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O&:to_device", keywords, to_queue, &queue))
+        return NULL;
+    if (queue == fr_linear_queue(layer_of(self)))
+        return Py_NewRef(self);
+    fr_linear *moved;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_linear_to_queue(layer_of(self), queue, &moved);
+    PyEval_RestoreThread(thread);
+    return check(status) < 0 ? NULL : linear_object(Py_TYPE(self), moved, ((Linear *)self)->kind);
+}
+
+static PyObject *get_in_features(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLongLong(fr_linear_in_features(layer_of(self)));
+}
+
+static PyObject *get_out_features(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLongLong(fr_linear_out_features(layer_of(self)));
+}
+
+static PyObject *get_weight_dtype(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(fr_dtype_name(fr_linear_weight_dtype(layer_of(self))));
+}
+
+static PyObject *get_activation(PyObject *self, void *Py_UNUSED(closure)) {
+    fr_activation activation = fr_linear_activation(layer_of(self));
+    return Py_BuildValue("z", activation ? fr_activation_name(activation) : NULL);
+}
+
+static PyObject *get_nbytes(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromSize_t(fr_linear_nbytes(layer_of(self)));
+}
+
+static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
+    return device_object(fr_linear_queue(layer_of(self)));
+}
+
+static PyObject *linear_repr(PyObject *self) {
+    const fr_linear *layer = layer_of(self);
+    fr_activation activation = fr_linear_activation(layer);
+    return PyUnicode_FromFormat(
+        "<ferrule.Linear %lld -> %lld, %s%s%s, on %s>", (long long)fr_linear_in_features(layer),
+        (long long)fr_linear_out_features(layer), fr_dtype_name(fr_linear_weight_dtype(layer)),
+        activation ? ", " : "", activation ? fr_activation_name(activation) : "",
+        fr_device_string(fr_queue_device(fr_linear_queue(layer))));
+}
+
+static PyGetSetDef properties[] = {
+    {"in_features", get_in_features, NULL, "The length of an input's last axis.", NULL},
+    {"out_features", get_out_features, NULL, "The length of a result's last axis.", NULL},
+    {"weight_dtype", get_weight_dtype, NULL, "The name of the type that the weight is held in.",
+     NULL},
+    {"activation", get_activation, NULL, "The activation's name, or None.", NULL},
+    {"nbytes", get_nbytes, NULL, "All the memory that the layer holds on its device.", NULL},
+    {"device", get_device, NULL, "Where the layer lives.", NULL},
+    {0},
+};
+
+static PyMethodDef methods[] = {
+    {"dequantize", dequantize, METH_NOARGS,
+     "dequantize($self, /)\n--\n\n"
+     "The float32 weight that the layer computes with, as the kind of array it was made from."},
+    {"to_device", WITH_KEYWORDS(to_device),
+     "to_device($self, /, device)\n--\n\n"
+     "The same layer on another device or queue, with no further rounding."},
+    {"__copy__", return_self, METH_NOARGS, NULL},
+    {"__deepcopy__", return_self, METH_O, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc,
+     "Linear(weight, bias=None, *, weight_dtype='int8', activation=None, activation_alpha=None, "
+     "weight_max=None, device=None)\n--\n\n"
+     "A fused, quantised linear layer. weight is [out, in], as in torch.nn.Linear.\n\n"
+     "layer(x, *, residual=None, out_dtype=None, out=None) computes\n"
+     "activation(x @ weight.T + bias + residual), from [..., in] to [..., out]. The result is the\n"
+     "same kind of array as x, and each of its rows depends only on that row of x. A layer never\n"
+     "changes, and may be called from many threads at once."},
+    {Py_tp_new, linear_new},
+    {Py_tp_dealloc, linear_dealloc},
+    {Py_tp_call, linear_call},
+    {Py_tp_repr, linear_repr},
+    {Py_tp_getset, properties},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+static PyType_Spec spec = {
+    .name = "ferrule.Linear",
+    .basicsize = sizeof(Linear),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = slots,
+};
+
+int add_linear(PyObject *module) {
+    PyTypeObject *type = add_type(module, &spec);
+    Py_XDECREF((PyObject *)type);
+    return type ? 0 : -1;
+}

@@ -1,0 +1,58 @@
+/* ferrule._core, and its functions about the CPU. */
+#include "extension.h"
+
+static PyObject *get_num_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    int count;
+    return check(fr_get_num_threads(&count)) < 0 ? NULL : PyLong_FromLong(count);
+}
+
+static PyObject *set_num_threads(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"n", NULL};
+    int count;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "i:set_num_threads", keywords, &count)) {
+        if (PyErr_ExceptionMatches(PyExc_OverflowError))
+            add_context(PyExc_ValueError, "set_num_threads:", "the count is out of range");
+        else
+            add_context(PyExc_TypeError, "set_num_threads", "takes a whole number");
+        return NULL;
+    }
+    return check(fr_set_num_threads(count)) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *cpu_isa(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    const char *name;
+    return check(fr_cpu_isa(&name)) < 0 ? NULL : PyUnicode_FromString(name);
+}
+
+static PyMethodDef functions[] = {
+    {"get_num_threads", get_num_threads, METH_NOARGS,
+     "get_num_threads()\n--\n\nThe number of threads that CPU work may use."},
+    {"set_num_threads", WITH_KEYWORDS(set_num_threads),
+     "set_num_threads(n)\n--\n\nSets the number of threads for CPU work, for the whole process."},
+    {"cpu_isa", cpu_isa, METH_NOARGS,
+     "cpu_isa()\n--\n\nThe instruction set of the CPU kernels in use, such as 'avx2'."},
+    {0},
+};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "ferrule._core",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void) {
+    if (start_numpy() < 0)
+        return NULL;
+    device_error = PyErr_NewExceptionWithDoc(
+        "ferrule.DeviceError", "A device is absent, or has failed.", PyExc_RuntimeError, NULL);
+    PyObject *module = device_error ? PyModule_Create(&definition) : NULL;
+    if (!module || PyModule_AddObjectRef(module, "DeviceError", device_error) < 0 ||
+        PyModule_AddStringConstant(module, "__version__", fr_version()) < 0 ||
+        add_dtypes(module) < 0 || add_devices(module) < 0 || add_array(module) < 0 ||
+        add_creation(module) < 0 || add_linear(module) < 0)
+        Py_CLEAR(module);
+    return module;
+}

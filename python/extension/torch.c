@@ -1,0 +1,140 @@
+/* PyTorch tensors, through DLPack. PyTorch 2.10 and later offer its C exchange table, which saves
+ * several microseconds a call over __dlpack__. */
+#include "extension.h"
+
+#include "dlpack_types.h"
+
+/* Set once PyTorch has been imported. */
+static PyObject *torch_module;
+static PyTypeObject *tensor_type;
+static const DLPackExchangeAPI *exchange;
+static PyObject *requires_grad_name, *is_neg_name, *is_conj_name;
+
+static const DLPackExchangeAPI *find_exchange(PyObject *type) {
+    PyObject *capsule = PyObject_GetAttrString(type, "__dlpack_c_exchange_api__");
+    const DLPackExchangeAPI *table =
+        capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    Py_XDECREF(capsule);
+    return table && table->header.version.major == DLPACK_MAJOR_VERSION ? table : NULL;
+}
+
+static bool torch_is_imported(void) {
+    if (tensor_type)
+        return true;
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (!module)
+        return false;
+    PyObject *type = PyObject_GetAttrString(module, "Tensor");
+    if (type && PyType_Check(type) &&
+        (requires_grad_name = PyUnicode_InternFromString("requires_grad")) &&
+        (is_neg_name = PyUnicode_InternFromString("is_neg")) &&
+        (is_conj_name = PyUnicode_InternFromString("is_conj"))) {
+        torch_module = Py_NewRef(module);
+        exchange = find_exchange(type);
+        tensor_type = (PyTypeObject *)Py_NewRef(type);
+    }
+    Py_XDECREF(type);
+    PyErr_Clear();
+    return tensor_type != NULL;
+}
+
+bool is_torch_tensor(PyObject *object) {
+    return torch_is_imported() && PyObject_TypeCheck(object, tensor_type);
+}
+
+bool is_torch_instance(PyObject *object, const char *type_name) {
+    PyObject *type = torch_is_imported() ? PyObject_GetAttrString(torch_module, type_name) : NULL;
+    bool is_instance = (PyObject *)Py_TYPE(object) == type;
+    Py_XDECREF(type);
+    PyErr_Clear();
+    return is_instance;
+}
+
+/* Consumes a result that should be a bool. */
+static int truth_of(PyObject *answer) {
+    int truth = answer ? PyObject_IsTrue(answer) : -1;
+    Py_XDECREF(answer);
+    return truth;
+}
+
+/* A result with no history would make a gradient silently wrong. */
+static int check_gradient(const import_request *request) {
+    if (request->purpose != IMPORT_INPUT && request->purpose != IMPORT_OUTPUT)
+        return 0;
+    int recording = truth_of(PyObject_CallMethod(torch_module, "is_grad_enabled", NULL));
+    if (recording > 0)
+        PyErr_Format(PyExc_ValueError,
+                     "%s requires grad, but Ferrule records no gradient; call it under "
+                     "torch.no_grad(), or pass .detach()",
+                     request->name);
+    return recording ? -1 : 0;
+}
+
+/* Replaces *object by the result of one of its methods. */
+static int replace(PyObject **object, const char *method) {
+    PyObject *result = PyObject_CallMethod(*object, method, NULL);
+    if (!result)
+        return -1;
+    Py_DECREF(*object);
+    *object = result;
+    return 0;
+}
+
+/* DLPack would drop a lazy negation or conjugation, and so give the wrong values. */
+static int resolve(PyObject **object, PyObject *test, const char *method,
+                   const import_request *request) {
+    int is_lazy = truth_of(PyObject_CallMethodObjArgs(*object, test, NULL));
+    if (is_lazy <= 0)
+        return is_lazy;
+    if (!must_share(request))
+        return replace(object, method);
+    PyErr_Format(PyExc_ValueError, "%s cannot be used without a copy, since it needs .%s()",
+                 request->name, method);
+    return -1;
+}
+
+static int make_plain(PyObject **object, const import_request *request) {
+    int requires_grad = truth_of(PyObject_GetAttr(*object, requires_grad_name));
+    if (requires_grad < 0 ||
+        (requires_grad && (check_gradient(request) < 0 || replace(object, "detach") < 0)))
+        return -1;
+    if (resolve(object, is_neg_name, "resolve_neg", request) < 0)
+        return -1;
+    return resolve(object, is_conj_name, "resolve_conj", request);
+}
+
+fr_tensor *import_torch(PyObject *object, const import_request *request) {
+    Py_INCREF(object);
+    fr_tensor *tensor = NULL;
+    DLManagedTensorVersioned *managed;
+    if (make_plain(&object, request) == 0) {
+        if (exchange && !request->to_cpu &&
+            exchange->managed_tensor_from_py_object_no_sync(object, &managed) == 0) {
+            tensor = import_managed(managed, request->name);
+        } else {
+            /* For a tensor that cannot be exported, this route also has the clearer message. */
+            PyErr_Clear();
+            tensor = import_dlpack(object, request);
+            if (!tensor)
+                add_context(PyExc_BufferError, request->name, "cannot be read from PyTorch");
+        }
+    }
+    Py_DECREF(object);
+    return tensor;
+}
+
+PyObject *export_to_torch(fr_tensor *tensor) {
+    if (!exchange)
+        return PyObject_CallMethod(torch_module, "from_dlpack", "N", array_object(tensor));
+    DLManagedTensorVersioned *managed = export_managed(tensor);
+    void *object;
+    return managed && exchange->managed_tensor_to_py_object_no_sync(managed, &object) == 0 ? object
+                                                                                           : NULL;
+}
+
+int note_torch_write(PyObject *object) {
+    PyObject *graph = PyImport_ImportModule("torch.autograd.graph");
+    PyObject *result = graph ? PyObject_CallMethod(graph, "increment_version", "O", object) : NULL;
+    Py_XDECREF(graph);
+    return truth_of(result) < 0 ? -1 : 0;
+}

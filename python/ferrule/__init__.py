@@ -1,0 +1,42 @@
+"""Fast, accurate quantised linear layers, from a small tensor runtime in C."""
+
+from ferrule._core import (
+    Array,
+    Device,
+    DeviceError,
+    DType,
+    Linear,
+    Queue,
+    __version__,
+    asarray,
+    bfloat16,
+    bool,
+    complex64,
+    complex128,
+    cpu_isa,
+    devices,
+    float16,
+    float32,
+    float64,
+    from_dlpack,
+    get_num_threads,
+    int8,
+    int16,
+    int32,
+    int64,
+    set_num_threads,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from ferrule._numpy import asnumpy, from_numpy, to_numpy
+from ferrule._queues import normalize_queue_device
+
+__all__ = [
+    "Array", "DType", "Device", "DeviceError", "Linear", "Queue", "__version__", "asarray",
+    "asnumpy", "bfloat16", "bool", "complex64", "complex128", "cpu_isa", "devices", "float16",
+    "float32", "float64", "from_dlpack", "from_numpy", "get_num_threads", "int8", "int16", "int32",
+    "int64", "normalize_queue_device", "set_num_threads", "to_numpy", "uint8", "uint16", "uint32",
+    "uint64",
+]  # fmt: skip

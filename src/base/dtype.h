@@ -1,0 +1,30 @@
+/* Facts about the data types. */
+#ifndef FR_BASE_DTYPE_H
+#define FR_BASE_DTYPE_H
+
+#include <ferrule/plugin.h>
+#include <stdbool.h>
+
+enum { FR_DTYPE_END = FR_COMPLEX128 + 1 };
+
+typedef enum fr_kind {
+    FR_KIND_INVALID,
+    FR_KIND_BOOL,
+    FR_KIND_SIGNED,
+    FR_KIND_UNSIGNED,
+    FR_KIND_FLOAT,
+    FR_KIND_COMPLEX
+} fr_kind;
+
+typedef struct fr_dtype_facts {
+    const char *name;
+    int32_t size;
+    fr_kind kind;
+} fr_dtype_facts;
+
+extern const fr_dtype_facts fr_dtypes[FR_DTYPE_END];
+
+/* Fails with a message that starts with `name` unless `dtype` is one of the fifteen. */
+fr_status fr_check_dtype(const char *name, fr_dtype dtype);
+
+#endif

@@ -1,0 +1,39 @@
+/* The per-thread error message, and helpers that put values into one. */
+#ifndef FR_BASE_ERROR_H
+#define FR_BASE_ERROR_H
+
+#include <ferrule/plugin.h>
+
+enum { FR_MESSAGE_BYTES = 768 };
+
+/* Records the message and returns `status`. The arguments may include the current message. */
+fr_status fr_fail(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
+
+#define FR_TRY(call)               \
+    do {                           \
+        fr_status tried_ = (call); \
+        if (tried_ != FR_OK)       \
+            return tried_;         \
+    } while (0)
+
+#define FR_REQUIRE(operation, pointer)                                               \
+    do {                                                                             \
+        if (!(pointer)) {                                                            \
+            fr_fail(FR_ERROR_VALUE, "%s: %s must not be NULL", operation, #pointer); \
+            return FR_ERROR_VALUE;                                                   \
+        }                                                                            \
+    } while (0)
+
+/* Part of a message. It is returned by value, so that `fr_quote(s).text` can be an argument. */
+typedef struct fr_phrase {
+    char text[256];
+} fr_phrase;
+
+/* A user's text in quotes, shortened, with everything but printable ASCII escaped. */
+fr_phrase fr_quote(const char *text);
+/* "[3072, 768]" */
+fr_phrase fr_shape_phrase(int ndim, const int64_t *shape);
+/* Adds `item` to a list separated by commas. */
+void fr_phrase_list(fr_phrase *list, const char *item);
+
+#endif

@@ -1,0 +1,38 @@
+/* FR_PRIMITIVE_COPY */
+#include "base/size.h"
+#include "base/walk.h"
+#include "devices/cpu/state.h"
+
+enum { ELEMENTS_PER_TASK = 1 << 15 };
+
+typedef struct copy_job {
+    const fr_copy_args *args;
+    fr_walk walk;
+} copy_job;
+
+static void copy_elements(void *context, int64_t task, int32_t worker) {
+    (void)worker;
+    const copy_job *job = context;
+    int64_t position = task * ELEMENTS_PER_TASK;
+    int64_t end = fr_min(position + ELEMENTS_PER_TASK, job->walk.count);
+    while (position < end) {
+        fr_run run = fr_walk_run(&job->walk, position, end);
+        fr_cpu.kernels->cast(fr_span_of(job->args->result, run.offsets[1], run.strides[1]),
+                             fr_span_of(job->args->source, run.offsets[0], run.strides[0]),
+                             run.length);
+        position += run.length;
+    }
+}
+
+static fr_status run_copy(fr_target target, const void *args) {
+    (void)target;
+    copy_job job;
+    job.args = args;
+    const fr_view *views[] = {job.args->source, job.args->result};
+    fr_walk_start(&job.walk, views[0]->ndim, 2, views);
+    fr_cpu.host->parallel_for(fr_divide_up(job.walk.count, ELEMENTS_PER_TASK),
+                              fr_cpu_workers((double)job.walk.count / 4), copy_elements, &job);
+    return FR_OK;
+}
+
+const fr_primitive fr_cpu_copy = {.size = sizeof(fr_primitive), .run = run_copy};

@@ -1,0 +1,238 @@
+/* Casts between all the dtypes. Elements go a block at a time through the widest type of their
+ * own family, which loses nothing, so each value is rounded once. The loops are plain, for the
+ * compiler to vectorise. */
+#include <math.h>
+
+#include "base/dtype.h"
+#include "base/size.h"
+#include "devices/cpu/kernels/variant.h"
+
+FR_INLINE uint32_t fr_float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+FR_INLINE float fr_bits_float(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+#define FR_ELEMENT FR_INLINE
+#include "element/half.h"
+
+enum { BLOCK = 256, WIDEST = 16 };
+
+/* Rounds towards zero and marks an inexact result in the last bit. A second rounding, to a type
+ * at least two bits shorter, then gives what a single one would. */
+FR_INLINE float round_to_odd(double value) {
+    float near = (float)value;
+    uint32_t bits = fr_float_bits(near) - (uint32_t)(fabs((double)near) > fabs(value));
+    return fr_bits_float(bits | (uint32_t)((double)near != value));
+}
+
+FR_INLINE float unsigned_to_odd(uint64_t value) {
+    const uint64_t low = 0x7ff; /* the bits that a double would lose */
+    return round_to_odd(
+        (double)(value >> 53 && (value & low) ? (value & ~low) | (low + 1) : value));
+}
+
+FR_INLINE float signed_to_odd(int64_t value) {
+    return value < 0 ? -unsigned_to_odd(0 - (uint64_t)value) : unsigned_to_odd((uint64_t)value);
+}
+
+#define EACH(from_type, to_type, expression)              \
+    for (int64_t i = 0; i < count; i++) {                 \
+        const from_type v = ((const from_type *)from)[i]; \
+        ((to_type *)to)[i] = (to_type)(expression);       \
+    }                                                     \
+    break
+
+#define WRAP(type, low, high) v
+#define SATURATE(type, low, high) \
+    (v != v ? 0 : v <= (double)(low) ? (low) : v >= (double)(high) ? (high) : (type)v)
+
+/* Defines a function from the wide type `W` to any real dtype. */
+#define DEFINE_NARROWING(name, W, TO_INTEGER, TO_ODD)                              \
+    static void name(void *restrict to, fr_dtype dtype, const void *restrict from, \
+                     int64_t count) {                                              \
+        switch (dtype) {                                                           \
+        case FR_BOOL:                                                              \
+            EACH(W, uint8_t, v != 0);                                              \
+        case FR_INT8:                                                              \
+            EACH(W, int8_t, TO_INTEGER(int8_t, INT8_MIN, INT8_MAX));               \
+        case FR_INT16:                                                             \
+            EACH(W, int16_t, TO_INTEGER(int16_t, INT16_MIN, INT16_MAX));           \
+        case FR_INT32:                                                             \
+            EACH(W, int32_t, TO_INTEGER(int32_t, INT32_MIN, INT32_MAX));           \
+        case FR_INT64:                                                             \
+            EACH(W, int64_t, TO_INTEGER(int64_t, INT64_MIN, INT64_MAX));           \
+        case FR_UINT8:                                                             \
+            EACH(W, uint8_t, TO_INTEGER(uint8_t, 0, UINT8_MAX));                   \
+        case FR_UINT16:                                                            \
+            EACH(W, uint16_t, TO_INTEGER(uint16_t, 0, UINT16_MAX));                \
+        case FR_UINT32:                                                            \
+            EACH(W, uint32_t, TO_INTEGER(uint32_t, 0, UINT32_MAX));                \
+        case FR_UINT64:                                                            \
+            EACH(W, uint64_t, TO_INTEGER(uint64_t, 0, UINT64_MAX));                \
+        case FR_FLOAT16:                                                           \
+            EACH(W, uint16_t, fr_to_float16(TO_ODD(v)));                           \
+        case FR_BFLOAT16:                                                          \
+            EACH(W, uint16_t, fr_to_bfloat16(TO_ODD(v)));                          \
+        case FR_FLOAT32:                                                           \
+            EACH(W, float, v);                                                     \
+        default:                                                                   \
+            EACH(W, double, v);                                                    \
+        }                                                                          \
+    }
+
+DEFINE_NARROWING(from_int64, int64_t, WRAP, signed_to_odd)
+DEFINE_NARROWING(from_uint64, uint64_t, WRAP, unsigned_to_odd)
+DEFINE_NARROWING(from_float, float, SATURATE, +)
+DEFINE_NARROWING(from_double, double, SATURATE, round_to_odd)
+
+static void widen(void *restrict to, const void *restrict from, fr_dtype dtype, int64_t count) {
+    switch (dtype) {
+    case FR_BOOL:
+        EACH(uint8_t, int64_t, v != 0);
+    case FR_INT8:
+        EACH(int8_t, int64_t, v);
+    case FR_INT16:
+        EACH(int16_t, int64_t, v);
+    case FR_INT32:
+        EACH(int32_t, int64_t, v);
+    case FR_UINT8:
+        EACH(uint8_t, int64_t, v);
+    case FR_UINT16:
+        EACH(uint16_t, int64_t, v);
+    case FR_UINT32:
+        EACH(uint32_t, int64_t, v);
+    case FR_FLOAT16:
+        EACH(uint16_t, float, fr_from_float16(v));
+    default:
+        EACH(uint16_t, float, fr_from_bfloat16(v));
+    }
+}
+
+/* Its bytes are used as every type in turn, so kernels are built without strict aliasing. */
+typedef struct block {
+    _Alignas(FR_CACHE_LINE) unsigned char bytes[BLOCK * WIDEST];
+} block;
+
+/* Both sides are real, contiguous and aligned. */
+static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtype,
+                         int64_t count) {
+    block wide;
+    if (dtype == FR_INT64) {
+        from_int64(to, to_dtype, from, count);
+    } else if (dtype == FR_UINT64) {
+        from_uint64(to, to_dtype, from, count);
+    } else if (dtype == FR_FLOAT32) {
+        from_float(to, to_dtype, from, count);
+    } else if (dtype == FR_FLOAT64) {
+        from_double(to, to_dtype, from, count);
+    } else {
+        widen(wide.bytes, from, dtype, count);
+        bool is_float = fr_dtypes[dtype].kind == FR_KIND_FLOAT;
+        (is_float ? from_float : from_int64)(to, to_dtype, wide.bytes, count);
+    }
+}
+
+FR_INLINE void move_sized(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                          int64_t count, size_t size) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * to_stride, from + i * from_stride, size);
+}
+
+static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
+                 int32_t size) {
+    if (to_stride == size && from_stride == size)
+        memcpy(to, from, (size_t)(count * size));
+    else if (size == 1)
+        move_sized(to, to_stride, from, from_stride, count, 1);
+    else if (size == 2)
+        move_sized(to, to_stride, from, from_stride, count, 2);
+    else if (size == 4)
+        move_sized(to, to_stride, from, from_stride, count, 4);
+    else if (size == 8)
+        move_sized(to, to_stride, from, from_stride, count, 8);
+    else
+        move_sized(to, to_stride, from, from_stride, count, WIDEST);
+}
+
+/* The real type that a dtype is made of. */
+static fr_dtype part_of(fr_dtype dtype) {
+    return dtype == FR_COMPLEX64 ? FR_FLOAT32 : dtype == FR_COMPLEX128 ? FR_FLOAT64 : dtype;
+}
+
+static void swap_bytes(void *to, fr_dtype dtype, int64_t count) {
+    const void *from = to;
+    count *= dtype == part_of(dtype) ? 1 : 2;
+    switch (fr_dtypes[part_of(dtype)].size) {
+    case 2:
+        EACH(uint16_t, uint16_t, __builtin_bswap16(v));
+    case 4:
+        EACH(uint32_t, uint32_t, __builtin_bswap32(v));
+    case 8:
+        EACH(uint64_t, uint64_t, __builtin_bswap64(v));
+    default:
+        break;
+    }
+}
+
+/* Both sides are contiguous and aligned. A complex source goes only to complex or bool. */
+static void convert(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtype, int64_t count) {
+    fr_dtype to_part = part_of(to_dtype);
+    int32_t size = fr_dtypes[to_part].size;
+    block parts;
+    if (to_dtype == dtype) {
+        memcpy(to, from, (size_t)(count * fr_dtypes[dtype].size));
+    } else if ((to_part == to_dtype) == (part_of(dtype) == dtype)) {
+        convert_real(to, to_part, from, part_of(dtype), to_part == to_dtype ? count : 2 * count);
+    } else if (to_dtype == FR_BOOL) {
+        convert_real(parts.bytes, FR_BOOL, from, part_of(dtype), 2 * count);
+        for (int64_t i = 0; i < count; i++)
+            ((uint8_t *)to)[i] = parts.bytes[2 * i] | parts.bytes[2 * i + 1];
+    } else {
+        convert_real(parts.bytes, to_part, from, dtype, count);
+        memset(to, 0, (size_t)(2 * count * size));
+        move(to, 2 * (int64_t)size, (const char *)parts.bytes, size, count, size);
+    }
+}
+
+static bool is_direct(fr_span span) {
+    int32_t size = fr_dtypes[span.dtype].size;
+    return span.stride == size && !span.swapped &&
+           ((uintptr_t)span.data & (uintptr_t)(size - 1)) == 0;
+}
+
+void FR_KERNEL(cast)(fr_span to, fr_span from, int64_t count) {
+    int32_t from_size = fr_dtypes[from.dtype].size;
+    int32_t to_size = fr_dtypes[to.dtype].size;
+    if (to.dtype == from.dtype && to.swapped == from.swapped) {
+        move(to.data, to.stride, from.data, from.stride, count, to_size);
+        return;
+    }
+    block gathered;
+    block converted;
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        int64_t length = fr_min(BLOCK, count - start);
+        char *source = from.data + start * from.stride;
+        char *destination = to.data + start * to.stride;
+        if (!is_direct(from)) {
+            move((char *)gathered.bytes, from_size, source, from.stride, length, from_size);
+            source = (char *)gathered.bytes;
+            if (from.swapped)
+                swap_bytes(source, from.dtype, length);
+        }
+        if (is_direct(to)) {
+            convert(destination, to.dtype, source, from.dtype, length);
+            continue;
+        }
+        convert(converted.bytes, to.dtype, source, from.dtype, length);
+        if (to.swapped)
+            swap_bytes(converted.bytes, to.dtype, length);
+        move(destination, to.stride, (const char *)converted.bytes, to_size, length, to_size);
+    }
+}

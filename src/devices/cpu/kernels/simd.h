@@ -1,0 +1,81 @@
+/* A thin layer over vectors of 32-bit lanes, so that one kernel serves every width. Arithmetic
+ * uses the compiler's vector operators; each instruction set supplies only what those cannot say:
+ *
+ *   fr_fma, fr_lesser, fr_greater, fr_if_less    as element/activation.h describes them
+ *   fr_max_ints(a, b)                the larger, lane by lane
+ *   fr_round(v)                      the nearest integers, ties to even
+ *   fr_lanes_greater(a, b)           a bit for each lane where a > b
+ *   fr_load_part, fr_store_part      fewer than FR_LANES floats; loaded lanes past them are zero
+ *   fr_store_codes(codes, v)         four vectors of integers as bytes */
+#ifndef FR_CPU_SIMD_H
+#define FR_CPU_SIMD_H
+
+#include <string.h>
+
+#include "devices/cpu/kernels/variant.h"
+
+#define FR_ELEMENT FR_INLINE
+
+enum { FR_LANES = FR_VECTOR_BYTES / 4 };
+
+typedef float fr_real __attribute__((vector_size(FR_VECTOR_BYTES)));
+typedef int32_t fr_ints __attribute__((vector_size(FR_VECTOR_BYTES)));
+typedef uint32_t fr_bits __attribute__((vector_size(FR_VECTOR_BYTES)));
+
+FR_INLINE fr_bits fr_to_bits(fr_real v) {
+    return (fr_bits)v;
+}
+
+FR_INLINE fr_real fr_from_bits(fr_bits v) {
+    return (fr_real)v;
+}
+
+FR_INLINE fr_real fr_splat(float value) {
+    return value - (fr_real){0};
+}
+
+FR_INLINE fr_real fr_to_real(fr_ints v) {
+    return __builtin_convertvector(v, fr_real);
+}
+
+FR_INLINE fr_ints fr_load_ints(const void *address) {
+    fr_ints v;
+    memcpy(&v, address, sizeof v);
+    return v;
+}
+
+FR_INLINE void fr_store_ints(void *address, fr_ints v) {
+    memcpy(address, &v, sizeof v);
+}
+
+FR_INLINE fr_real fr_load(const float *address) {
+    return (fr_real)fr_load_ints(address);
+}
+
+FR_INLINE void fr_store(float *address, fr_real v) {
+    fr_store_ints(address, (fr_ints)v);
+}
+
+/* Four bytes, in every lane. */
+FR_INLINE fr_ints fr_broadcast(const void *address) {
+    int32_t value;
+    memcpy(&value, address, sizeof value);
+    return value + (fr_ints){0};
+}
+
+#if FR_VECTOR_BYTES == 64
+#include "devices/cpu/kernels/simd_avx512.h"
+#elif defined(__AVX2__) && FR_VECTOR_BYTES == 32
+#include "devices/cpu/kernels/simd_avx2.h"
+#else
+#include "devices/cpu/kernels/simd_portable.h"
+#endif
+
+/* The vector at `start`, with zeros for whatever lies at or past `end`. */
+FR_INLINE fr_real fr_load_some(const float *array, int64_t start, int64_t end) {
+    if (end - start >= FR_LANES)
+        return fr_load(array + start);
+    return start < end ? fr_load_part(array + start, (int)(end - start)) : fr_splat(0.0F);
+}
+
+#endif

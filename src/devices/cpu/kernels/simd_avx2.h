@@ -1,0 +1,68 @@
+/* simd.h's vocabulary for AVX2 with FMA, and the byte products of product_16bit.c. */
+#ifndef FR_CPU_SIMD_AVX2_H
+#define FR_CPU_SIMD_AVX2_H
+
+#include <immintrin.h>
+
+FR_INLINE fr_real fr_fma(fr_real a, fr_real b, fr_real c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+FR_INLINE fr_real fr_lesser(fr_real a, fr_real b) {
+    return _mm256_min_ps(a, b);
+}
+
+FR_INLINE fr_real fr_greater(fr_real a, fr_real b) {
+    return _mm256_max_ps(a, b);
+}
+
+FR_INLINE fr_real fr_if_less(fr_real a, fr_real b, fr_real yes, fr_real no) {
+    return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+FR_INLINE fr_ints fr_max_ints(fr_ints a, fr_ints b) {
+    return (fr_ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+FR_INLINE fr_ints fr_round(fr_real v) {
+    return (fr_ints)_mm256_cvtps_epi32(v);
+}
+
+FR_INLINE unsigned fr_lanes_greater(fr_ints a, fr_ints b) {
+    return (unsigned)_mm256_movemask_ps((fr_real)(a > b));
+}
+
+FR_INLINE __m256i fr_first_lanes(int count) {
+    return (__m256i)((fr_ints){0, 1, 2, 3, 4, 5, 6, 7} < count);
+}
+
+FR_INLINE fr_real fr_load_part(const float *address, int count) {
+    return _mm256_maskload_ps(address, fr_first_lanes(count));
+}
+
+FR_INLINE void fr_store_part(float *address, fr_real v, int count) {
+    _mm256_maskstore_ps(address, fr_first_lanes(count), v);
+}
+
+FR_INLINE void fr_store_codes(int8_t *codes, const fr_ints v[4]) {
+    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]),
+                                       _mm256_packs_epi32((__m256i)v[2], (__m256i)v[3]));
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    fr_store_ints(codes, (fr_ints)_mm256_permutevar8x32_epi32(bytes, order));
+}
+
+/* Unsigned bytes times signed ones, added in pairs into 16-bit lanes. */
+FR_INLINE fr_ints fr_multiply_pairs(fr_ints weights, fr_ints codes) {
+    return (fr_ints)_mm256_maddubs_epi16((__m256i)weights, (__m256i)codes);
+}
+
+FR_INLINE fr_ints fr_add_shorts(fr_ints a, fr_ints b) {
+    return (fr_ints)_mm256_add_epi16((__m256i)a, (__m256i)b);
+}
+
+/* Each lane's two signed shorts, added. */
+FR_INLINE fr_ints fr_widen_shorts(fr_ints v) {
+    return (fr_ints)_mm256_madd_epi16((__m256i)v, _mm256_set1_epi16(1));
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* simd.h's vocabulary for AVX-512, and the byte products of product_16bit.c. */
+#ifndef FR_CPU_SIMD_AVX512_H
+#define FR_CPU_SIMD_AVX512_H
+
+#include <immintrin.h>
+
+FR_INLINE fr_real fr_fma(fr_real a, fr_real b, fr_real c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+FR_INLINE fr_real fr_lesser(fr_real a, fr_real b) {
+    return _mm512_min_ps(a, b);
+}
+
+FR_INLINE fr_real fr_greater(fr_real a, fr_real b) {
+    return _mm512_max_ps(a, b);
+}
+
+FR_INLINE fr_real fr_if_less(fr_real a, fr_real b, fr_real yes, fr_real no) {
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes);
+}
+
+FR_INLINE fr_ints fr_max_ints(fr_ints a, fr_ints b) {
+    return (fr_ints)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
+FR_INLINE fr_ints fr_round(fr_real v) {
+    return (fr_ints)_mm512_cvtps_epi32(v);
+}
+
+FR_INLINE unsigned fr_lanes_greater(fr_ints a, fr_ints b) {
+    return _mm512_cmpgt_epi32_mask((__m512i)a, (__m512i)b);
+}
+
+FR_INLINE fr_real fr_load_part(const float *address, int count) {
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), address);
+}
+
+FR_INLINE void fr_store_part(float *address, fr_real v, int count) {
+    _mm512_mask_storeu_ps(address, (__mmask16)((1U << count) - 1), v);
+}
+
+FR_INLINE void fr_store_codes(int8_t *codes, const fr_ints v[4]) {
+    __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32((__m512i)v[0], (__m512i)v[1]),
+                                       _mm512_packs_epi32((__m512i)v[2], (__m512i)v[3]));
+    fr_ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    fr_store_ints(codes, (fr_ints)_mm512_permutexvar_epi32((__m512i)order, bytes));
+}
+
+FR_INLINE fr_ints fr_multiply_pairs(fr_ints weights, fr_ints codes) {
+    return (fr_ints)_mm512_maddubs_epi16((__m512i)weights, (__m512i)codes);
+}
+
+FR_INLINE fr_ints fr_add_shorts(fr_ints a, fr_ints b) {
+    return (fr_ints)_mm512_add_epi16((__m512i)a, (__m512i)b);
+}
+
+FR_INLINE fr_ints fr_widen_shorts(fr_ints v) {
+    return (fr_ints)_mm512_madd_epi16((__m512i)v, _mm512_set1_epi16(1));
+}
+
+#endif

@@ -1,0 +1,172 @@
+/* A row is kept accurate in two ways, the cheaper first. Entries that tower over the rest become
+ * exceptions, so that they do not set the step for the others. If the predicted error is still too
+ * high, what rounding left over is encoded as a further term. */
+#include "devices/cpu/linear/encode.h"
+
+#include <math.h>
+
+/* A row is ordinary if no entry is more than this many times its RMS. Its error is then 0.9%. */
+static const double ORDINARY_CREST = 4;
+/* The predicted relative error above which a row is worth another term. */
+static const double MOST_ERROR = 0.017;
+/* The same, for a term that had to be coarser than its row deserves. */
+static const double ORDINARY_ERROR = 0.01;
+
+/* A survey in the row's own units. */
+typedef struct summary {
+    float largest, norm;
+    int32_t beyond;
+    double rms;
+    double signal; /* RMS weighted by importance: proportional to the size of the row's result */
+} summary;
+
+typedef struct row_state {
+    const fr_encoder *encoder;
+    fr_encoded_row row;
+    fr_exception *exceptions;
+} row_state;
+
+/* An exception costs about as much as eight features of a term. Any row may have this many... */
+static int32_t cheap_outliers(int64_t depth) {
+    return (int32_t)(8 + depth / 256);
+}
+
+/* ...and this many if it would otherwise need another term. */
+static int32_t most_outliers(int64_t depth) {
+    return (int32_t)(8 + depth / 24);
+}
+
+int32_t fr_most_exceptions(const fr_cpu_layer *layer) {
+    return most_outliers(layer->depth) + (int32_t)(8 + layer->depth / 16);
+}
+
+void fr_encoder_lay_out(fr_encoder *encoder, const fr_cpu_layer *layer, fr_arena *arena) {
+    encoder->layer = layer;
+    for (int t = 0; t < FR_MOST_TERMS; t++)
+        encoder->codes[t] = fr_arena_take(arena, fr_round_up(layer->depth, FR_CODE_PADDING), 1);
+    encoder->residue = fr_arena_take(arena, layer->depth, sizeof(float));
+    encoder->features = fr_arena_take(arena, fr_most_exceptions(layer), sizeof(int32_t));
+}
+
+static summary summarize(row_state *state, const float *x, float limit) {
+    const fr_cpu_layer *layer = state->encoder->layer;
+    fr_survey survey = fr_cpu.kernels->survey(x, layer->depth, layer->importance, 1, limit);
+    float norm = 1;
+    float largest = survey.largest;
+    if (largest > 0 && largest < INFINITY && (largest < 0x1p-30F || largest > 0x1p30F)) {
+        norm = ldexpf(1, (int)fr_max(-126, fr_min(-ilogbf(largest), 126)));
+        survey = fr_cpu.kernels->survey(x, layer->depth, layer->importance, norm, limit);
+        state->row.extreme = true;
+    }
+    float share = 1 / (float)fr_max(layer->depth, 1);
+    double unit = 1 / (double)norm;
+    return (summary){largest, norm, survey.beyond, (double)sqrtf(survey.energy * share) * unit,
+                     (double)sqrtf(survey.signal * share) * unit};
+}
+
+/* Rounding to a step adds noise of RMS step / sqrt(12) to every feature. */
+static double noise_of(double step) {
+    return step * 0.28867513;
+}
+
+/* Lowers a limit on the entries' magnitude until those within it look ordinary, or until there
+ * would be too many beyond it. Returns the summary of those within. */
+static summary set_outliers_aside(row_state *state, const float *x, summary whole) {
+    int64_t depth = state->encoder->layer->depth;
+    summary kept = whole;
+    double too_low = 0;
+    /* Each try removes an outlier or halves the gap. Real rows take far fewer than this. */
+    for (int tries = 0; tries < 24; tries++) {
+        double largest = (double)kept.largest;
+        double limit = ORDINARY_CREST * kept.rms;
+        if (largest <= limit || largest <= 1.2 * too_low)
+            break;
+        if (limit <= too_low)
+            limit = sqrt(too_low * largest);
+        bool needed = noise_of(largest / 127) > MOST_ERROR * whole.signal;
+        summary trial = summarize(state, x, (float)limit);
+        if (trial.beyond <= (needed ? most_outliers(depth) : cheap_outliers(depth)))
+            kept = trial;
+        else
+            too_low = limit;
+    }
+    return kept;
+}
+
+static void add_exceptions(row_state *state, const float *x, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        int32_t feature = state->encoder->features[i];
+        state->exceptions[state->row.exception_count++] = (fr_exception){feature, x[feature]};
+    }
+}
+
+/* Rounds all but the exceptions from `first` on. The largest entry lands exactly on `level`, so
+ * rows of equal magnitudes have no error. */
+static void round_term(row_state *state, const float *x, summary kept, int level, int32_t first) {
+    int8_t *codes = state->encoder->codes[state->row.terms];
+    float factor = kept.largest > 0 ? (float)level / (kept.largest * kept.norm) : 0;
+    fr_cpu.kernels->quantize(x, state->encoder->layer->depth, kept.norm, factor, codes);
+    for (int32_t i = first; i < state->row.exception_count; i++)
+        codes[state->exceptions[i].feature] = 0;
+    state->row.steps[state->row.terms] = (double)kept.largest / level;
+}
+
+/* Returns false if the term had to be coarser than planned. */
+static bool fill_term(row_state *state, const float *x, summary kept, int32_t first) {
+    const fr_cpu_layer *layer = state->encoder->layer;
+    const fr_product_kernels *product = fr_cpu.kernels->product;
+    if (!product->make_safe) {
+        round_term(state, x, kept, 127, first);
+        return true;
+    }
+    double level = (double)layer->spread * (double)kept.largest / kept.rms;
+    round_term(state, x, kept, level < 127 ? (int)(level + 0.5) : 127, first);
+    int32_t unsafe = product->make_safe(state->encoder->codes[state->row.terms], layer->groups,
+                                        layer->bounds, state->encoder->features,
+                                        fr_most_exceptions(layer) - state->row.exception_count);
+    if (unsafe < 0)
+        round_term(state, x, kept, FR_SAFE_LEVEL, first);
+    else
+        add_exceptions(state, x, unsafe);
+    return unsafe >= 0;
+}
+
+/* What the latest term, with the exceptions from `first` on, leaves of `x`. */
+static const float *find_residue(const row_state *state, const float *x, int32_t first) {
+    const fr_encoder *encoder = state->encoder;
+    int term = state->row.terms - 1;
+    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term], state->row.steps[term],
+                             encoder->residue);
+    for (int32_t i = first; i < state->row.exception_count; i++)
+        encoder->residue[state->exceptions[i].feature] = 0;
+    return encoder->residue;
+}
+
+fr_encoded_row fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions) {
+    int64_t depth = encoder->layer->depth;
+    row_state state = {encoder, {.exceptions = exceptions}, exceptions};
+    summary whole = summarize(&state, x, INFINITY);
+    if (!isfinite(whole.largest)) {
+        memset(encoder->codes[0], 0, (size_t)fr_round_up(depth, FR_CODE_PADDING));
+        return (fr_encoded_row){.steps = {NAN}, .terms = 1};
+    }
+
+    summary kept = set_outliers_aside(&state, x, whole);
+    if (kept.beyond > 0)
+        add_exceptions(
+            &state, x,
+            fr_cpu.kernels->find_beyond(x, depth, kept.largest, encoder->features, kept.beyond));
+    for (int32_t first = 0;; first = state.row.exception_count) {
+        bool as_planned = fill_term(&state, x, kept, first);
+        double allowed = (as_planned ? MOST_ERROR : ORDINARY_ERROR) * whole.signal;
+        double step = state.row.steps[state.row.terms++];
+        if (noise_of(step) <= allowed || state.row.terms == FR_MOST_TERMS)
+            break;
+        /* The prediction is high for rows that are mostly zeros, or already on the grid. */
+        x = find_residue(&state, x, first);
+        kept = summarize(&state, x, INFINITY);
+        if (kept.signal <= allowed)
+            break;
+    }
+    return state.row;
+}

@@ -1,0 +1,24 @@
+/* Turns a row of floats into int8 terms and exceptions. Only the row and the layer decide how, so
+ * a row's result never depends on its batch. */
+#ifndef FR_CPU_LINEAR_ENCODE_H
+#define FR_CPU_LINEAR_ENCODE_H
+
+#include "base/size.h"
+#include "devices/cpu/linear/layer.h"
+
+/* One worker's space for encoding. */
+typedef struct fr_encoder {
+    const fr_cpu_layer *layer;
+    int8_t *codes[FR_MOST_TERMS]; /* the latest row's terms */
+    float *residue;
+    int32_t *features;
+} fr_encoder;
+
+void fr_encoder_lay_out(fr_encoder *encoder, const fr_cpu_layer *layer, fr_arena *arena);
+
+/* The room that one row's exceptions may need. */
+int32_t fr_most_exceptions(const fr_cpu_layer *layer);
+
+fr_encoded_row fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions);
+
+#endif

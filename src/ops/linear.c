@@ -1,0 +1,119 @@
+/* Making, moving and describing layers. */
+#include "ops/linear.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/size.h"
+#include "core/registry.h"
+#include "element/activation_table.h"
+#include "ops/linear_form.h"
+
+static fr_status pack(const fr_linear_form *form, fr_queue *queue, fr_linear **layer) {
+    FR_TRY(fr_queue_or_cpu(&queue));
+    fr_linear *made = fr_allocate(sizeof *made, "a layer");
+    if (!made)
+        return FR_ERROR_MEMORY;
+    *made = (fr_linear){.references = 1, .form = *form, .packed = &made->packed_storage};
+    made->form.codes = made->form.maxima = made->form.bias = NULL;
+    fr_status status = fr_prepare("linear", queue, FR_PRIMITIVE_LINEAR, form, made->packed);
+    if (status != FR_OK) {
+        fr_free(made);
+        return status;
+    }
+    made->queue = fr_queue_retain(queue);
+    *layer = made;
+    return FR_OK;
+}
+
+/* The caller frees the form, even on failure. */
+static fr_status unpack(const fr_linear *layer, fr_linear_form *form) {
+    *form = layer->form;
+    FR_TRY(fr_linear_form_allocate(form));
+    return fr_export_prepared(layer->packed, layer->queue, form);
+}
+
+fr_status fr_linear_create(const fr_tensor *weight, const fr_linear_options *options,
+                           fr_linear **layer) {
+    FR_REQUIRE("linear", weight);
+    FR_REQUIRE("linear", layer);
+    fr_linear_options known = FR_LINEAR_OPTIONS_INIT;
+    if (options && options->size == 0)
+        return fr_fail(FR_ERROR_VALUE, "linear: options must start from FR_LINEAR_OPTIONS_INIT");
+    if (options)
+        fr_read_sized(&known, sizeof known, options);
+    fr_linear_form form = {0};
+    fr_status status = fr_linear_form_make(weight, &known, &form);
+    if (status == FR_OK)
+        status = pack(&form, known.queue ? known.queue : weight->queue, layer);
+    fr_linear_form_free(&form);
+    return status;
+}
+
+fr_status fr_linear_to_queue(const fr_linear *layer, fr_queue *queue, fr_linear **moved) {
+    FR_REQUIRE("linear", layer);
+    FR_REQUIRE("linear", moved);
+    fr_linear_form form;
+    fr_status status = unpack(layer, &form);
+    if (status == FR_OK)
+        status = pack(&form, queue, moved);
+    fr_linear_form_free(&form);
+    return status;
+}
+
+fr_status fr_linear_dequantize(const fr_linear *layer, fr_tensor **weight) {
+    FR_REQUIRE("linear", layer);
+    FR_REQUIRE("linear", weight);
+    int64_t shape[] = {layer->form.columns, layer->form.depth};
+    fr_tensor *on_host = NULL;
+    fr_linear_form form;
+    fr_status status = unpack(layer, &form);
+    if (status == FR_OK)
+        status = fr_tensor_empty(NULL, FR_FLOAT32, 2, shape, &on_host);
+    if (status == FR_OK) {
+        fr_linear_form_dequantize(&form, fr_tensor_data(on_host));
+        status = layer->queue->device->is_cpu
+                     ? fr_tensor_on_queue(on_host, layer->queue, weight)
+                     : fr_tensor_convert(on_host, FR_FLOAT32, layer->queue, weight);
+    }
+    fr_tensor_release(on_host);
+    fr_linear_form_free(&form);
+    return status;
+}
+
+fr_linear *fr_linear_retain(fr_linear *layer) {
+    if (layer)
+        fr_add_reference(&layer->references);
+    return layer;
+}
+
+void fr_linear_release(fr_linear *layer) {
+    if (!layer || !fr_drop_reference(&layer->references))
+        return;
+    fr_destroy_prepared(layer->packed);
+    fr_queue_release(layer->queue);
+    fr_free(layer);
+}
+
+int64_t fr_linear_in_features(const fr_linear *layer) {
+    return layer->form.depth;
+}
+
+int64_t fr_linear_out_features(const fr_linear *layer) {
+    return FR_IS_GATED(layer->form.activation) ? layer->form.columns / 2 : layer->form.columns;
+}
+
+fr_dtype fr_linear_weight_dtype(const fr_linear *layer) {
+    return layer->form.weight_dtype;
+}
+
+fr_activation fr_linear_activation(const fr_linear *layer) {
+    return layer->form.activation;
+}
+
+size_t fr_linear_nbytes(const fr_linear *layer) {
+    return layer->packed->bytes;
+}
+
+fr_queue *fr_linear_queue(const fr_linear *layer) {
+    return layer->queue;
+}

@@ -1,0 +1,15 @@
+/* A layer, from the inside. */
+#ifndef FR_OPS_LINEAR_H
+#define FR_OPS_LINEAR_H
+
+#include "core/dispatch.h"
+
+struct fr_linear {
+    fr_references references;
+    fr_queue *queue;
+    fr_linear_form form; /* without its arrays, which only the device holds */
+    fr_prepared *packed; /* a pointer, since even a const layer notes who last used it */
+    fr_prepared packed_storage;
+};
+
+#endif

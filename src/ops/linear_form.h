@@ -1,0 +1,19 @@
+/* A layer's canonical form: what every device packs from, and exports to. */
+#ifndef FR_OPS_LINEAR_FORM_H
+#define FR_OPS_LINEAR_FORM_H
+
+#include <ferrule/ferrule.h>
+
+/* Gives `form`, whose sizes are set, arrays that are not initialised. */
+fr_status fr_linear_form_allocate(fr_linear_form *form);
+/* Safe after either function here, whether or not it failed. */
+void fr_linear_form_free(fr_linear_form *form);
+
+/* Checks a layer's arguments and quantises its weight. `form` starts as zeros. */
+fr_status fr_linear_form_make(const fr_tensor *weight, const fr_linear_options *options,
+                              fr_linear_form *form);
+
+/* Writes the [N, K] weight that the form stands for. */
+void fr_linear_form_dequantize(const fr_linear_form *form, float *weight);
+
+#endif

@@ -118,8 +118,8 @@ typedef struct fr_kernels {
     void (*survey_weights)(const int8_t *codes, int32_t groups, float *energies, int32_t *peaks);
 
     /* `norm` is a power of two that keeps squares in range. `importance` is padded like codes. */
-    fr_survey (*survey)(const float *x, int64_t count, const float *importance, float norm,
-                        float limit);
+    void (*survey)(const float *x, int64_t count, const float *importance, float norm, float limit,
+                   fr_survey *result);
     /* Lists the entries whose magnitude is over `limit`, up to `capacity`. Returns how many. */
     int32_t (*find_beyond)(const float *x, int64_t count, float limit, int32_t *features,
                            int32_t capacity);

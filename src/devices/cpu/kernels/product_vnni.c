@@ -35,9 +35,7 @@ static void pack_term(const int8_t *codes, int32_t groups, const fr_tile *tile, 
     fr_ints sums = {0};
     for (int64_t k = 0; k < (int64_t)groups * FR_GROUP; k += FR_VECTOR_BYTES)
         sums = multiply_add(sums, offsets, fr_load_ints(codes + k));
-    int32_t start = 0;
-    for (int i = 0; i < FR_LANES; i++)
-        start -= sums[i];
+    int32_t start = -fr_sum_of_int_lanes(sums);
     memcpy(starting_sum(tile, groups, slot), &start, sizeof start);
 }
 

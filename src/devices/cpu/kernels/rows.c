@@ -11,13 +11,14 @@ FR_INLINE fr_ints magnitude(fr_real v) {
     return (fr_ints)v & INT32_MAX;
 }
 
+/* The float sums have several chains, to hide their latency. */
 typedef struct tally {
     fr_ints largest, beyond;
-    fr_real energy, signal;
+    fr_real energy[CHAINS], signal[CHAINS];
 } tally;
 
-FR_INLINE void count_in(tally *sums, fr_real v, const float *importance, float norm, float limit,
-                        bool limited) {
+FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importance, float norm,
+                        float limit, bool limited) {
     fr_ints size = magnitude(v);
     if (limited) {
         fr_ints over = size > (fr_ints)fr_splat(limit);
@@ -27,60 +28,44 @@ FR_INLINE void count_in(tally *sums, fr_real v, const float *importance, float n
     sums->largest = fr_max_ints(sums->largest, size);
     fr_real scaled = (fr_real)size * norm;
     if (limited) {
-        sums->energy = fr_fma(scaled, scaled, sums->energy);
+        sums->energy[chain] = fr_fma(scaled, scaled, sums->energy[chain]);
     } else {
-        sums->energy += scaled * scaled;
-        sums->signal = fr_fma(scaled * scaled, fr_load(importance), sums->signal);
+        sums->energy[chain] += scaled * scaled;
+        sums->signal[chain] = fr_fma(scaled * scaled, fr_load(importance), sums->signal[chain]);
     }
 }
 
-FR_INLINE float add_lanes(fr_real v) {
-    FR_UNROLL
-    for (int width = FR_LANES / 2; width > 0; width /= 2) {
-        FR_UNROLL
-        for (int i = 0; i < width; i++)
-            v[i] += v[i + width];
-    }
-    return v[0];
+FR_INLINE float total(const fr_real chains[CHAINS]) {
+    return fr_sum_of_lanes((chains[0] + chains[1]) + (chains[2] + chains[3]));
 }
 
-FR_INLINE fr_survey survey(const float *x, int64_t count, const float *importance, float norm,
-                           float limit, bool limited) {
-    tally sums[CHAINS] = {0};
+FR_INLINE void survey(const float *x, int64_t count, const float *importance, float norm,
+                      float limit, bool limited, fr_survey *result) {
+    tally all = {0};
     int64_t k = 0;
-    for (; k + STEP <= count; k += STEP) {
+    while (k + STEP <= count) {
         FR_UNROLL
-        for (int64_t c = 0, at = k; c < CHAINS; c++, at += FR_LANES)
-            count_in(&sums[c], fr_load(x + at), importance + at, norm, limit, limited);
-    }
-    tally all = sums[0];
-    FR_UNROLL
-    for (int c = 1; c < CHAINS; c++) {
-        all.largest = fr_max_ints(all.largest, sums[c].largest);
-        all.beyond += sums[c].beyond;
-        all.energy += sums[c].energy;
-        all.signal += sums[c].signal;
+        for (int chain = 0; chain < CHAINS; chain++, k += FR_LANES)
+            count_in(&all, chain, fr_load(x + k), importance + k, norm, limit, limited);
     }
     for (; k < count; k += FR_LANES)
-        count_in(&all, fr_load_some(x, k, count), importance + k, norm, limit, limited);
+        count_in(&all, 0, fr_load_some(x, k, count), importance + k, norm, limit, limited);
 
-    fr_survey result = {.energy = add_lanes(all.energy), .signal = add_lanes(all.signal)};
-    int32_t largest = 0;
-    FR_UNROLL
-    for (int i = 0; i < FR_LANES; i++) {
-        largest = all.largest[i] > largest ? all.largest[i] : largest;
-        result.beyond += all.beyond[i];
-    }
-    memcpy(&result.largest, &largest, sizeof largest);
-    return result;
+    int32_t largest = fr_max_of_lanes(all.largest);
+    memcpy(&result->largest, &largest, sizeof largest);
+    result->energy = total(all.energy);
+    result->signal = limited ? 0 : total(all.signal);
+    result->beyond = limited ? fr_sum_of_int_lanes(all.beyond) : 0;
 }
 
-fr_survey FR_KERNEL(survey)(const float *x, int64_t count, const float *importance, float norm,
-                            float limit) {
+void FR_KERNEL(survey)(const float *x, int64_t count, const float *importance, float norm,
+                       float limit, fr_survey *result) {
     if (norm != 1)
-        return survey(x, count, importance, norm, limit, limit < INFINITY);
-    return limit < INFINITY ? survey(x, count, importance, 1.0F, limit, true)
-                            : survey(x, count, importance, 1.0F, limit, false);
+        survey(x, count, importance, norm, limit, limit < INFINITY, result);
+    else if (limit < INFINITY)
+        survey(x, count, importance, 1.0F, limit, true, result);
+    else
+        survey(x, count, importance, 1.0F, limit, false, result);
 }
 
 int32_t FR_KERNEL(find_beyond)(const float *x, int64_t count, float limit, int32_t *features,
@@ -113,8 +98,12 @@ void FR_KERNEL(quantize)(const float *x, int64_t count, float norm, float factor
     int64_t k = 0;
     for (; k + STEP <= count; k += STEP)
         quantize_step(x + k, 0, STEP, norm, factor, codes + k);
-    for (; k < count || k % FR_CODE_PADDING != 0; k += STEP)
+    if (k < count) {
         quantize_step(x, k, count, norm, factor, codes);
+        k += STEP;
+    }
+    for (; k % FR_CODE_PADDING != 0; k += FR_VECTOR_BYTES)
+        fr_store_ints(codes + k, (fr_ints){0});
 }
 
 void FR_KERNEL(subtract)(const float *x, int64_t count, const int8_t *restrict codes, double step,

@@ -71,6 +71,28 @@ FR_INLINE fr_ints fr_broadcast(const void *address) {
 #include "devices/cpu/kernels/simd_portable.h"
 #endif
 
+/* Exchanges lanes whose numbers differ by `distance`, a power of two. */
+FR_INLINE fr_ints fr_swap_lanes(fr_ints v, int distance) {
+    fr_ints swapped;
+    FR_UNROLL
+    for (int i = 0; i < FR_LANES; i++)
+        swapped[i] = v[i ^ distance];
+    return swapped;
+}
+
+#define FR_DEFINE_REDUCTION(name, scalar, vector, combined) \
+    FR_INLINE scalar name(vector v) { \
+        FR_UNROLL \
+        for (int distance = FR_LANES / 2; distance > 0; distance /= 2) { \
+            vector other = (vector)fr_swap_lanes((fr_ints)v, distance); \
+            v = (combined); \
+        } \
+        return v[0]; \
+    }
+FR_DEFINE_REDUCTION(fr_sum_of_lanes, float, fr_real, v + other)
+FR_DEFINE_REDUCTION(fr_sum_of_int_lanes, int32_t, fr_ints, v + other)
+FR_DEFINE_REDUCTION(fr_max_of_lanes, int32_t, fr_ints, fr_max_ints(v, other))
+
 /* The vector at `start`, with zeros for whatever lies at or past `end`. */
 FR_INLINE fr_real fr_load_some(const float *array, int64_t start, int64_t end) {
     if (end - start >= FR_LANES)

@@ -101,12 +101,21 @@ static void store_results(const linear_job *job, const worker_state *state, fr_t
     }
 }
 
+/* A strip's results are short runs in many rows, which the hardware does not foresee. */
+static void prefetch_results(char *const *rows, int32_t count, int64_t start, int32_t columns) {
+    for (int32_t row = 0; row < count; row++)
+        for (int64_t at = start; at < start + columns; at += FR_CACHE_LINE / sizeof(float))
+            __builtin_prefetch((float *)rows[row] + at, 1, 2);
+}
+
 static void compute_strip(const linear_job *job, const worker_state *state, int64_t strip) {
     int64_t width = FR_IS_GATED(job->layer->activation) ? FR_STRIP / 2 : FR_STRIP;
     int64_t start = strip * width;
     int32_t columns = (int32_t)fr_min(width, job->layer->outputs - start);
     for (int32_t tile = 0; tile < state->block.tile_count; tile++) {
         fr_tile_rows rows = state->block.tiles[tile];
+        if (state->results_are_floats)
+            prefetch_results(state->results + rows.first, rows.count, start, columns);
         fr_block_multiply(&state->block, tile, strip, state->values);
         if (job->args->addend)
             add_addend(job->args->addend, state->addends + rows.first, rows.count, start, columns,

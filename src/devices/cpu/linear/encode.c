@@ -7,10 +7,15 @@
 
 /* A row is ordinary if no entry is more than this many times its RMS. Its error is then 0.9%. */
 static const double ORDINARY_CREST = 4;
-/* The predicted relative error above which a row is worth another term. */
-static const double MOST_ERROR = 0.017;
-/* The same, for a term that had to be coarser than its row deserves. */
+/* A predicted relative error that needs no more effort... */
 static const double ORDINARY_ERROR = 0.01;
+/* ...unless the row is this uneven: the prediction is over all columns, and some may be worse. */
+static const double MOST_CREST = 6;
+/* The predicted error above which a row is worth another term. */
+static const double MOST_ERROR = 0.017;
+
+/* This many outliers are always set aside. */
+enum { FEW_OUTLIERS = 8 };
 
 /* A survey in the row's own units. */
 typedef struct summary {
@@ -22,18 +27,18 @@ typedef struct summary {
 
 typedef struct row_state {
     const fr_encoder *encoder;
-    fr_encoded_row row;
+    fr_encoded_row *row;
     fr_exception *exceptions;
 } row_state;
 
 /* An exception costs about as much as eight features of a term. Any row may have this many... */
 static int32_t cheap_outliers(int64_t depth) {
-    return (int32_t)(8 + depth / 256);
+    return (int32_t)(FEW_OUTLIERS + depth / 128);
 }
 
 /* ...and this many if it would otherwise need another term. */
 static int32_t most_outliers(int64_t depth) {
-    return (int32_t)(8 + depth / 24);
+    return (int32_t)(FEW_OUTLIERS + depth / 24);
 }
 
 int32_t fr_most_exceptions(const fr_cpu_layer *layer) {
@@ -48,18 +53,20 @@ void fr_encoder_lay_out(fr_encoder *encoder, const fr_cpu_layer *layer, fr_arena
     encoder->features = fr_arena_take(arena, fr_most_exceptions(layer), sizeof(int32_t));
 }
 
-static summary summarize(row_state *state, const float *x, float limit) {
+static inline summary summarize(const row_state *state, const float *x, float limit) {
     const fr_cpu_layer *layer = state->encoder->layer;
-    fr_survey survey = fr_cpu.kernels->survey(x, layer->depth, layer->importance, 1, limit);
-    float norm = 1;
+    fr_survey survey;
+    fr_cpu.kernels->survey(x, layer->depth, layer->importance, 1, limit, &survey);
     float largest = survey.largest;
+    float norm = 1;
+    double unit = 1;
     if (largest > 0 && largest < INFINITY && (largest < 0x1p-30F || largest > 0x1p30F)) {
         norm = ldexpf(1, (int)fr_max(-126, fr_min(-ilogbf(largest), 126)));
-        survey = fr_cpu.kernels->survey(x, layer->depth, layer->importance, norm, limit);
-        state->row.extreme = true;
+        unit = 1 / (double)norm;
+        fr_cpu.kernels->survey(x, layer->depth, layer->importance, norm, limit, &survey);
+        state->row->extreme = true;
     }
     float share = 1 / (float)fr_max(layer->depth, 1);
-    double unit = 1 / (double)norm;
     return (summary){largest, norm, survey.beyond, (double)sqrtf(survey.energy * share) * unit,
                      (double)sqrtf(survey.signal * share) * unit};
 }
@@ -69,50 +76,68 @@ static double noise_of(double step) {
     return step * 0.28867513;
 }
 
-/* Lowers a limit on the entries' magnitude until those within it look ordinary, or until there
- * would be too many beyond it. Returns the summary of those within. */
-static summary set_outliers_aside(row_state *state, const float *x, summary whole) {
+static bool has_outliers(summary kept, double signal) {
+    double largest = (double)kept.largest;
+    if (largest <= ORDINARY_CREST * kept.rms)
+        return false;
+    double noise = noise_of(largest / 127);
+    if (kept.beyond >= FEW_OUTLIERS)
+        return noise > MOST_ERROR * signal;
+    return noise > ORDINARY_ERROR * signal || largest > MOST_CREST * kept.rms;
+}
+
+/* Lowers a limit on the entries' magnitude until those within it need no more effort, or until
+ * there would be too many beyond it. Returns the summary of those within. */
+static summary set_outliers_aside(const row_state *state, const float *x, summary whole) {
     int64_t depth = state->encoder->layer->depth;
     summary kept = whole;
-    double too_low = 0;
-    /* Each try removes an outlier or halves the gap. Real rows take far fewer than this. */
-    for (int tries = 0; tries < 24; tries++) {
+    double too_low = 0; /* the highest limit that left too many beyond it */
+    double excess = 1;  /* and how many, as a multiple of what was allowed */
+    /* Each try removes an outlier or narrows the gap. Real rows take one or two. */
+    for (int tries = 0; tries < 24 && has_outliers(kept, whole.signal); tries++) {
         double largest = (double)kept.largest;
-        double limit = ORDINARY_CREST * kept.rms;
-        if (largest <= limit || largest <= 1.2 * too_low)
+        if (largest <= 1.2 * too_low)
             break;
-        if (limit <= too_low)
-            limit = sqrt(too_low * largest);
-        bool needed = noise_of(largest / 127) > MOST_ERROR * whole.signal;
+        double limit = ORDINARY_CREST * kept.rms;
+        if (limit <= too_low) {
+            /* First guess that counts fall with the limit's square, as in heavy tails; then halve
+             * the gap. */
+            double rise = largest / too_low;
+            limit = too_low * sqrt(tries == 1 && 1.2 * excess < rise ? 1.2 * excess : rise);
+        }
+        bool costs_a_term = noise_of(largest / 127) > MOST_ERROR * whole.signal;
+        int32_t allowed = costs_a_term ? most_outliers(depth) : cheap_outliers(depth);
         summary trial = summarize(state, x, (float)limit);
-        if (trial.beyond <= (needed ? most_outliers(depth) : cheap_outliers(depth)))
+        if (trial.beyond <= allowed) {
             kept = trial;
-        else
+        } else {
             too_low = limit;
+            excess = (double)trial.beyond / allowed;
+        }
     }
     return kept;
 }
 
-static void add_exceptions(row_state *state, const float *x, int32_t count) {
+static void add_exceptions(const row_state *state, const float *x, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         int32_t feature = state->encoder->features[i];
-        state->exceptions[state->row.exception_count++] = (fr_exception){feature, x[feature]};
+        state->exceptions[state->row->exception_count++] = (fr_exception){feature, x[feature]};
     }
 }
 
 /* Rounds all but the exceptions from `first` on. The largest entry lands exactly on `level`, so
  * rows of equal magnitudes have no error. */
-static void round_term(row_state *state, const float *x, summary kept, int level, int32_t first) {
-    int8_t *codes = state->encoder->codes[state->row.terms];
+static void round_term(const row_state *state, const float *x, summary kept, int level, int32_t first) {
+    int8_t *codes = state->encoder->codes[state->row->terms];
     float factor = kept.largest > 0 ? (float)level / (kept.largest * kept.norm) : 0;
     fr_cpu.kernels->quantize(x, state->encoder->layer->depth, kept.norm, factor, codes);
-    for (int32_t i = first; i < state->row.exception_count; i++)
+    for (int32_t i = first; i < state->row->exception_count; i++)
         codes[state->exceptions[i].feature] = 0;
-    state->row.steps[state->row.terms] = (double)kept.largest / level;
+    state->row->steps[state->row->terms] = (double)kept.largest / level;
 }
 
 /* Returns false if the term had to be coarser than planned. */
-static bool fill_term(row_state *state, const float *x, summary kept, int32_t first) {
+static bool fill_term(const row_state *state, const float *x, summary kept, int32_t first) {
     const fr_cpu_layer *layer = state->encoder->layer;
     const fr_product_kernels *product = fr_cpu.kernels->product;
     if (!product->make_safe) {
@@ -121,9 +146,9 @@ static bool fill_term(row_state *state, const float *x, summary kept, int32_t fi
     }
     double level = (double)layer->spread * (double)kept.largest / kept.rms;
     round_term(state, x, kept, level < 127 ? (int)(level + 0.5) : 127, first);
-    int32_t unsafe = product->make_safe(state->encoder->codes[state->row.terms], layer->groups,
+    int32_t unsafe = product->make_safe(state->encoder->codes[state->row->terms], layer->groups,
                                         layer->bounds, state->encoder->features,
-                                        fr_most_exceptions(layer) - state->row.exception_count);
+                                        fr_most_exceptions(layer) - state->row->exception_count);
     if (unsafe < 0)
         round_term(state, x, kept, FR_SAFE_LEVEL, first);
     else
@@ -134,21 +159,24 @@ static bool fill_term(row_state *state, const float *x, summary kept, int32_t fi
 /* What the latest term, with the exceptions from `first` on, leaves of `x`. */
 static const float *find_residue(const row_state *state, const float *x, int32_t first) {
     const fr_encoder *encoder = state->encoder;
-    int term = state->row.terms - 1;
-    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term], state->row.steps[term],
+    int term = state->row->terms - 1;
+    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term], state->row->steps[term],
                              encoder->residue);
-    for (int32_t i = first; i < state->row.exception_count; i++)
+    for (int32_t i = first; i < state->row->exception_count; i++)
         encoder->residue[state->exceptions[i].feature] = 0;
     return encoder->residue;
 }
 
-fr_encoded_row fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions) {
+void fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions,
+                   fr_encoded_row *row) {
     int64_t depth = encoder->layer->depth;
-    row_state state = {encoder, {.exceptions = exceptions}, exceptions};
+    *row = (fr_encoded_row){.exceptions = exceptions, .extreme = encoder->layer->extreme};
+    row_state state = {encoder, row, exceptions};
     summary whole = summarize(&state, x, INFINITY);
     if (!isfinite(whole.largest)) {
         memset(encoder->codes[0], 0, (size_t)fr_round_up(depth, FR_CODE_PADDING));
-        return (fr_encoded_row){.steps = {NAN}, .terms = 1};
+        row->steps[row->terms++] = NAN;
+        return;
     }
 
     summary kept = set_outliers_aside(&state, x, whole);
@@ -156,11 +184,11 @@ fr_encoded_row fr_encode_row(const fr_encoder *encoder, const float *x, fr_excep
         add_exceptions(
             &state, x,
             fr_cpu.kernels->find_beyond(x, depth, kept.largest, encoder->features, kept.beyond));
-    for (int32_t first = 0;; first = state.row.exception_count) {
+    for (int32_t first = 0;; first = row->exception_count) {
         bool as_planned = fill_term(&state, x, kept, first);
         double allowed = (as_planned ? MOST_ERROR : ORDINARY_ERROR) * whole.signal;
-        double step = state.row.steps[state.row.terms++];
-        if (noise_of(step) <= allowed || state.row.terms == FR_MOST_TERMS)
+        double step = row->steps[row->terms++];
+        if (noise_of(step) <= allowed || row->terms == FR_MOST_TERMS)
             break;
         /* The prediction is high for rows that are mostly zeros, or already on the grid. */
         x = find_residue(&state, x, first);
@@ -168,5 +196,4 @@ fr_encoded_row fr_encode_row(const fr_encoder *encoder, const float *x, fr_excep
         if (kept.signal <= allowed)
             break;
     }
-    return state.row;
 }

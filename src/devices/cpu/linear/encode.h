@@ -19,6 +19,7 @@ void fr_encoder_lay_out(fr_encoder *encoder, const fr_cpu_layer *layer, fr_arena
 /* The room that one row's exceptions may need. */
 int32_t fr_most_exceptions(const fr_cpu_layer *layer);
 
-fr_encoded_row fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions);
+void fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions,
+                   fr_encoded_row *row);
 
 #endif

@@ -51,25 +51,25 @@ static fr_tile slice_of_tile(const fr_block *block, int32_t tile, int64_t slice)
 
 void fr_block_add_row(fr_block *block, const float *x) {
     const fr_cpu_layer *layer = block->encoder.layer;
-    fr_encoded_row row = fr_encode_row(&block->encoder, x, block->next_exception);
-    row.extreme |= layer->extreme;
-    block->extreme |= row.extreme;
-    block->next_exception += row.exception_count;
+    fr_encoded_row *row = &block->rows[block->row_count];
+    fr_encode_row(&block->encoder, x, block->next_exception, row);
+    block->extreme |= row->extreme;
+    block->next_exception += row->exception_count;
 
     if (block->tile_count == 0 ||
-        block->tiles[block->tile_count - 1].terms + row.terms > block->slots)
+        block->tiles[block->tile_count - 1].terms + row->terms > block->slots)
         block->tiles[block->tile_count++] = (fr_tile_rows){.first = block->row_count};
     fr_tile_rows *rows = &block->tiles[block->tile_count - 1];
     for (int64_t slice = 0; slice < count_slices(layer); slice++) {
         fr_tile tile = slice_of_tile(block, block->tile_count - 1, slice);
-        for (int t = 0; t < row.terms; t++)
+        for (int t = 0; t < row->terms; t++)
             fr_cpu.kernels->product->pack_term(block->encoder.codes[t] + slice * SLICE,
                                                groups_in_slice(layer, slice), &tile,
                                                rows->terms + t);
     }
-    rows->terms += row.terms;
+    rows->terms += row->terms;
     rows->count++;
-    block->rows[block->row_count++] = row;
+    block->row_count++;
 }
 
 static fr_weights multiply_slice(const fr_block *block, int32_t tile, int64_t strip,

@@ -2,6 +2,7 @@
  * depends on its length alone, never on its address. */
 #include <math.h>
 
+#include "base/size.h"
 #include "devices/cpu/kernels/simd.h"
 
 enum { CHAINS = 4, STEP = CHAINS * FR_LANES };
@@ -96,8 +97,13 @@ FR_INLINE void quantize_step(const float *x, int64_t k, int64_t count, float nor
 
 void FR_KERNEL(quantize)(const float *x, int64_t count, float norm, float factor, int8_t *codes) {
     int64_t k = 0;
-    for (; k + STEP <= count; k += STEP)
+    for (; k + STEP <= count; k += STEP) {
+        /* The next row usually follows, and this one is in L1 by now. */
+        FR_UNROLL
+        for (int64_t line = 0; line < STEP; line += FR_CACHE_LINE / sizeof *x)
+            __builtin_prefetch(x + count + k + line, 0, 2);
         quantize_step(x + k, 0, STEP, norm, factor, codes + k);
+    }
     if (k < count) {
         quantize_step(x, k, count, norm, factor, codes);
         k += STEP;

@@ -24,7 +24,7 @@ enum {
     QUADS = FR_GROUP / 4,
     /* A tile is [group][slot] records: a group's codes, and each lane's -128 * (sum of codes). */
     RECORD_BYTES = FR_GROUP + 2 * sizeof(int16_t),
-    PREFETCH_BYTES = 4096
+    PREFETCH_BYTES = 8192
 };
 
 /* Keeps a value in a register, and the instructions in the order written. */

@@ -175,7 +175,7 @@ typedef struct fr_host {
     uint32_t major; /* the host's FR_PLUGIN_MAJOR */
 
     /* Records a message for the calling thread, and returns `status`. */
-    fr_status (*fail)(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
+    fr_status (*set_error)(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
 
     /* Lends the calling thread `bytes` of uninitialised, 64-byte aligned host memory. Give it back
      * on the same thread before the callback returns. A repeated loan allocates nothing. */
@@ -199,7 +199,7 @@ typedef struct fr_device_info {
     char instruction_set[32]; /* which kernels are in use, where there is a choice */
 } fr_device_info;
 
-/* A callback that fails returns the result of `fail`. Work may be asynchronous only on a back end
+/* A callback that fails returns the result of `set_error`. Work may be asynchronous only on a back end
  * with queues, whose late errors surface in the next `queue_wait` or `copy_out`. */
 typedef struct fr_backend {
     size_t size;

@@ -28,7 +28,7 @@ typedef struct device_type {
 static const fr_host host = {
     .size = sizeof host,
     .major = FR_PLUGIN_MAJOR,
-    .fail = fr_fail,
+    .set_error = fr_fail,
     .borrow_scratch = fr_borrow_scratch,
     .return_scratch = fr_return_scratch,
     .thread_count = fr_thread_count,

@@ -24,7 +24,8 @@ enum {
     QUADS = FR_GROUP / 4,
     /* A tile is [group][slot] records: a group's codes, and each lane's -128 * (sum of codes). */
     RECORD_BYTES = FR_GROUP + 2 * sizeof(int16_t),
-    PREFETCH_BYTES = 8192
+    PREFETCH_BYTES = 8192,
+    STREAM_PREFETCH_BYTES = 1024
 };
 
 /* Keeps a value in a register, and the instructions in the order written. */
@@ -118,11 +119,11 @@ typedef struct weight_group {
     fr_ints quads[QUADS][VECTORS];
 } weight_group;
 
-FR_INLINE weight_group load_weights(const uint8_t *codes) {
+FR_INLINE weight_group load_weights(const uint8_t *codes, int64_t ahead) {
     weight_group group;
     FR_UNROLL
     for (int64_t quad = 0; quad < QUADS; quad++, codes += FR_QUAD_BYTES) {
-        __builtin_prefetch(codes + PREFETCH_BYTES);
+        __builtin_prefetch(codes + ahead);
         FR_UNROLL
         for (int64_t j = 0; j < VECTORS; j++) {
             fr_ints loaded = fr_load_ints(codes + j * FR_VECTOR_BYTES);
@@ -166,7 +167,7 @@ static void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t groups,
     int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
     const char *records = tile->data;
     for (int32_t group = 0; group < groups; group++, codes += FR_GROUP_BYTES, records += stride) {
-        weight_group weights = load_weights(codes);
+        weight_group weights = load_weights(codes, PREFETCH_BYTES);
         const char *record = records;
         for (int32_t *row = sums; row < end; row += FR_STRIP, record += RECORD_BYTES) {
             fr_ints more[VECTORS];
@@ -178,30 +179,39 @@ static void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t groups,
     }
 }
 
-/* A single term would wait on its own stores, so its sums stay in registers. */
-static void dot_panel_once(const fr_tile *tile, const uint8_t *codes, int32_t groups,
-                           int32_t *sums) {
+/* A single term is bound by memory. Its sums stay in registers, and it reads the panels side by
+ * side, since several streams keep more loads in flight than one. */
+static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
     int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
+    int64_t panel_stride = weights->panel_stride;
     const char *record = tile->data;
-    fr_ints total[VECTORS] = {0};
-    for (int32_t group = 0; group < groups; group++, codes += FR_GROUP_BYTES, record += stride) {
-        weight_group weights = load_weights(codes);
-        fr_ints more[VECTORS];
-        multiply(&weights, record, more);
+    const uint8_t *codes = weights->codes;
+    fr_ints totals[FR_STRIP_PANELS][VECTORS] = {0};
+    for (int64_t left = weights->groups; left > 0; left--, codes += FR_GROUP_BYTES, record += stride) {
+        /* Past the end of its panel, a stream goes on in the next strip. */
+        int64_t ahead = STREAM_PREFETCH_BYTES;
+        if (left * FR_GROUP_BYTES <= ahead)
+            ahead += (FR_STRIP_PANELS - 1) * panel_stride;
         FR_UNROLL
-        for (int j = 0; j < VECTORS; j++)
-            total[j] += more[j];
+        for (int64_t p = 0; p < FR_STRIP_PANELS; p++) {
+            weight_group group = load_weights(codes + p * panel_stride, ahead);
+            fr_ints more[VECTORS];
+            multiply(&group, record, more);
+            FR_UNROLL
+            for (int j = 0; j < VECTORS; j++)
+                totals[p][j] += more[j];
+        }
     }
-    FR_UNROLL
-    for (int64_t j = 0; j < VECTORS; j++)
-        fr_store_ints(sums + j * FR_LANES, total[j]);
+    memcpy(sums, totals, sizeof totals);
 }
 
 static void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
-    for (int64_t panel = 0; panel < weights->panels; panel++)
-        (tile->terms == 1 ? dot_panel_once
-                          : dot_panel)(tile, weights->codes + panel * weights->panel_stride,
-                                       weights->groups, sums + panel * FR_PANEL);
+    if (tile->terms == 1 && weights->panels == FR_STRIP_PANELS) {
+        dot_single(tile, weights, sums);
+        return;
+    }
+    for (int64_t p = 0; p < weights->panels; p++)
+        dot_panel(tile, weights->codes + p * weights->panel_stride, weights->groups, sums + p * FR_PANEL);
 }
 
 const fr_product_kernels FR_KERNEL(product) = {

@@ -62,13 +62,13 @@ static void pack_chunk(void *context, int64_t chunk, int32_t worker) {
             (int64_t)INT16_MAX * INT16_MAX / fr_max(peaks[lane], 1), UINT16_MAX - 1);
 }
 
-/* Codes whose RMS is r carry a relative error of 1 / (r * sqrt(12)). An input spread of 32, with
- * normal weights, makes 1.2% in all. Flatter weights round better, but leave less room in 16 bits,
+/* Codes whose RMS is r carry a relative error of 1 / (r * sqrt(12)). An input spread of 33, with
+ * normal weights, makes 1.16% in all. Flatter weights round better, but leave less room in 16 bits,
  * so the input gives up what they gain. */
 static float choose_spread(double weight_mean_square) {
-    const double total_error = 0.0118;
+    const double total_error = 0.0116;
     double allowed = 12 * total_error * total_error - 1 / fmax(weight_mean_square, 1);
-    return (float)fmax(1 / sqrt(fmax(allowed, 1.0 / (32 * 32))), 26);
+    return (float)fmax(1 / sqrt(fmax(allowed, 1.0 / (33 * 33))), 26);
 }
 
 static void summarize_features(fr_cpu_layer *layer, int64_t rows) {

@@ -9,8 +9,9 @@ option(FERRULE_TESTS "Build the C tests (needs cmocka)" OFF)
 option(FERRULE_BENCH "Build the C side of the benchmarks (needs oneDNN 3)" OFF)
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+# Not cached, so that a project which includes this one keeps its own choice.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
@@ -18,7 +19,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # Contraction would make results depend on the compiler; kernels write fma where they want it.
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wvla
-                    -Wmissing-prototypes)
+                    -Wmissing-prototypes -Werror=implicit-function-declaration)
 if(FERRULE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -48,6 +48,14 @@ static int to_activation(PyObject *object, void *result) {
     return 1;
 }
 
+static int to_weight_dtype(PyObject *object, void *dtype) {
+    if (to_dtype(object, dtype))
+        return 1;
+    if (PyErr_ExceptionMatches(PyExc_TypeError))
+        PyErr_Format(PyExc_ValueError, "linear: weight_dtype must be int8, not %.80R", object);
+    return 0;
+}
+
 static int read_alpha(PyObject *object, float *alpha, fr_linear_options *options) {
     if (object == Py_None)
         return 0;
@@ -72,7 +80,7 @@ static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
     float alpha;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOO&:Linear", keywords, &weight_object,
-                                     &bias_object, to_dtype, &options.weight_dtype, to_activation,
+                                     &bias_object, to_weight_dtype, &options.weight_dtype, to_activation,
                                      &options.activation, &alpha_object, &max_object, to_queue,
                                      &options.queue) ||
         read_alpha(alpha_object, &alpha, &options) < 0)

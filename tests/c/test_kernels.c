@@ -101,6 +101,7 @@ TEST(survey_and_find_beyond) {
         assert_int_equal(got.beyond, expected.beyond);
         expect_near(&got.energy, &expected.energy, 1, 0);
         expect_near(&got.signal, &expected.signal, 1, 0);
+        expect_near(&(float){TESTED->sum(x, count, norm)}, &(float){PORTABLE->sum(x, count, norm)}, 1, 20);
 
         int32_t capacity = (int32_t)random_in(0, got.beyond);
         int32_t *features = fenced((size_t)capacity * sizeof *features);

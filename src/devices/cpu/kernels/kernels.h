@@ -120,6 +120,8 @@ typedef struct fr_kernels {
     /* `norm` is a power of two that keeps squares in range. `importance` is padded like codes. */
     void (*survey)(const float *x, int64_t count, const float *importance, float norm, float limit,
                    fr_survey *result);
+    /* The sum of x * norm. */
+    float (*sum)(const float *x, int64_t count, float norm);
     /* Lists the entries whose magnitude is over `limit`, up to `capacity`. Returns how many. */
     int32_t (*find_beyond)(const float *x, int64_t count, float limit, int32_t *features,
                            int32_t capacity);

@@ -17,15 +17,14 @@
 #include <immintrin.h>
 #include <stdlib.h>
 
+#include "devices/cpu/kernels/prefetch.h"
 #include "devices/cpu/kernels/simd.h"
 
 enum {
     VECTORS = FR_PANEL / FR_LANES,
     QUADS = FR_GROUP / 4,
     /* A tile is [group][slot] records: a group's codes, and each lane's -128 * (sum of codes). */
-    RECORD_BYTES = FR_GROUP + 2 * sizeof(int16_t),
-    PREFETCH_BYTES = 8192,
-    STREAM_PREFETCH_BYTES = 1024
+    RECORD_BYTES = FR_GROUP + 2 * sizeof(int16_t)
 };
 
 /* Keeps a value in a register, and the instructions in the order written. */
@@ -167,7 +166,7 @@ static void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t groups,
     int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
     const char *records = tile->data;
     for (int32_t group = 0; group < groups; group++, codes += FR_GROUP_BYTES, records += stride) {
-        weight_group weights = load_weights(codes, PREFETCH_BYTES);
+        weight_group weights = load_weights(codes, FR_PREFETCH_ALONG_PANELS);
         const char *record = records;
         for (int32_t *row = sums; row < end; row += FR_STRIP, record += RECORD_BYTES) {
             fr_ints more[VECTORS];
@@ -188,10 +187,7 @@ static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *
     const uint8_t *codes = weights->codes;
     fr_ints totals[FR_STRIP_PANELS][VECTORS] = {0};
     for (int64_t left = weights->groups; left > 0; left--, codes += FR_GROUP_BYTES, record += stride) {
-        /* Past the end of its panel, a stream goes on in the next strip. */
-        int64_t ahead = STREAM_PREFETCH_BYTES;
-        if (left * FR_GROUP_BYTES <= ahead)
-            ahead += (FR_STRIP_PANELS - 1) * panel_stride;
+        int64_t ahead = fr_prefetch_across_panels(weights, left);
         FR_UNROLL
         for (int64_t p = 0; p < FR_STRIP_PANELS; p++) {
             weight_group group = load_weights(codes + p * panel_stride, ahead);

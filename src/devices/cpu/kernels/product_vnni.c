@@ -4,6 +4,7 @@
  * the true sum of a slice fits, so starting from -128 * (sum of codes) ends exactly on it. */
 #include <immintrin.h>
 
+#include "devices/cpu/kernels/prefetch.h"
 #include "devices/cpu/kernels/simd.h"
 
 _Static_assert((int)FR_LANES == (int)FR_PANEL, "a panel is one vector wide");
@@ -53,22 +54,25 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, const u
         }
     }
 
-    /* While the first four tiles use this strip, each fetches one panel of the next into L2. */
+    /* While the first four full tiles use this strip, each fetches one panel of the next. */
     int64_t panel_stride = weights->panel_stride;
-    int64_t ahead = tile->index < FR_STRIP_PANELS && terms == TILE_TERMS
-                        ? (FR_STRIP_PANELS + tile->index) * panel_stride
-                        : 0;
+    int64_t next_panel =
+        tile->index < FR_STRIP_PANELS ? (FR_STRIP_PANELS + tile->index) * panel_stride : 0;
     int64_t stride = (int64_t)tile->slots * FR_GROUP;
     const char *group = tile->data;
     for (int32_t left = weights->groups; left > 0; left--, group += stride) {
+        int64_t ahead = fr_prefetch_across_panels(weights, left);
         FR_UNROLL
         for (int64_t quad = 0; quad < QUADS; quad++, codes += FR_QUAD_BYTES) {
             if (terms == TILE_TERMS)
-                __builtin_prefetch(codes + ahead, 0, 2);
+                __builtin_prefetch(codes + next_panel, 0, 2);
             fr_ints columns[FR_STRIP_PANELS];
             FR_UNROLL
-            for (int64_t p = 0; p < panels; p++)
+            for (int64_t p = 0; p < panels; p++) {
+                if (terms < TILE_TERMS)
+                    __builtin_prefetch(codes + p * panel_stride + ahead);
                 columns[p] = fr_load_ints(codes + p * panel_stride);
+            }
             FR_UNROLL
             for (int64_t t = 0; t < terms; t++) {
                 fr_ints four = fr_broadcast(group + t * FR_GROUP + 4 * quad);

@@ -69,6 +69,16 @@ void FR_KERNEL(survey)(const float *x, int64_t count, const float *importance, f
         survey(x, count, importance, 1.0F, limit, false, result);
 }
 
+float FR_KERNEL(sum)(const float *x, int64_t count, float norm) {
+    fr_real sums[CHAINS] = {0};
+    for (int64_t k = 0; k < count;) {
+        FR_UNROLL
+        for (int chain = 0; chain < CHAINS; chain++, k += FR_LANES)
+            sums[chain] = fr_fma(fr_load_some(x, k, count), fr_splat(norm), sums[chain]);
+    }
+    return total(sums);
+}
+
 int32_t FR_KERNEL(find_beyond)(const float *x, int64_t count, float limit, int32_t *features,
                                int32_t capacity) {
     fr_ints ceiling = (fr_ints)fr_splat(limit);

@@ -10,6 +10,7 @@ const fr_kernels FR_KERNEL(kernels) = {
     .quantize_exactly = FR_KERNEL(quantize_exactly),
     .survey_weights = FR_KERNEL(survey_weights),
     .survey = FR_KERNEL(survey),
+    .sum = FR_KERNEL(sum),
     .find_beyond = FR_KERNEL(find_beyond),
     .quantize = FR_KERNEL(quantize),
     .subtract = FR_KERNEL(subtract),

@@ -20,6 +20,7 @@ FR_DECLARE_KERNEL(fr_kernels, largest);
 FR_DECLARE_KERNEL(fr_kernels, quantize_exactly);
 FR_DECLARE_KERNEL(fr_kernels, survey_weights);
 FR_DECLARE_KERNEL(fr_kernels, survey);
+FR_DECLARE_KERNEL(fr_kernels, sum);
 FR_DECLARE_KERNEL(fr_kernels, find_beyond);
 FR_DECLARE_KERNEL(fr_kernels, quantize);
 FR_DECLARE_KERNEL(fr_kernels, subtract);

@@ -8,11 +8,13 @@
 /* A row is ordinary if no entry is more than this many times its RMS. Its error is then 0.9%. */
 static const double ORDINARY_CREST = 4;
 /* A predicted relative error that needs no more effort... */
-static const double ORDINARY_ERROR = 0.01;
+static const double ORDINARY_ERROR = 0.0092;
 /* ...unless the row is this uneven: the prediction is over all columns, and some may be worse. */
 static const double MOST_CREST = 6;
 /* The predicted error above which a row is worth another term. */
 static const double MOST_ERROR = 0.017;
+/* Layers more coherent than this have each row checked for biased rounding. */
+static const float MOST_COHERENCE = 3;
 
 /* This many outliers are always set aside. */
 enum { FEW_OUTLIERS = 8 };
@@ -118,6 +120,22 @@ static summary set_outliers_aside(const row_state *state, const float *x, summar
     return kept;
 }
 
+/* In a short row, a few outliers raise the RMS so far that they look ordinary beside it. They show
+ * instead as a few entries that hold nearly all the energy, with a gap below them. */
+static summary unmask_outliers(const row_state *state, const float *x, summary kept) {
+    double depth = (double)state->encoder->layer->depth;
+    while (kept.largest > 0 && kept.beyond < FEW_OUTLIERS &&
+           FEW_OUTLIERS * (double)kept.largest * (double)kept.largest >
+               0.9 * depth * kept.rms * kept.rms) {
+        float limit = depth <= FEW_OUTLIERS ? 0 : kept.largest / (float)MOST_CREST;
+        summary trial = summarize(state, x, limit);
+        if (trial.beyond > FEW_OUTLIERS || trial.beyond <= kept.beyond)
+            break;
+        kept = trial;
+    }
+    return kept;
+}
+
 static void add_exceptions(const row_state *state, const float *x, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         int32_t feature = state->encoder->features[i];
@@ -167,10 +185,24 @@ static const float *find_residue(const row_state *state, const float *x, int32_t
     return encoder->residue;
 }
 
+static double mean_of(const fr_cpu_layer *layer, const float *x, float norm) {
+    return (double)fr_cpu.kernels->sum(x, layer->depth, norm) / (double)norm / (double)layer->depth;
+}
+
+/* The prediction takes errors to be independent. When many entries round the same way, as small
+ * ones all do towards zero, weights of one sign add the errors up instead. */
+static bool is_biased(const fr_cpu_layer *layer, const float *residue, summary left,
+                      double result_size) {
+    double bias = fabs(mean_of(layer, residue, left.norm));
+    return bias * sqrt((double)layer->depth) > 3 * left.rms &&
+           bias * (double)layer->coherence > ORDINARY_ERROR * result_size;
+}
+
 void fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exceptions,
                    fr_encoded_row *row) {
-    int64_t depth = encoder->layer->depth;
-    *row = (fr_encoded_row){.exceptions = exceptions, .extreme = encoder->layer->extreme};
+    const fr_cpu_layer *layer = encoder->layer;
+    int64_t depth = layer->depth;
+    *row = (fr_encoded_row){.exceptions = exceptions, .extreme = layer->extreme};
     row_state state = {encoder, row, exceptions};
     summary whole = summarize(&state, x, INFINITY);
     if (!isfinite(whole.largest)) {
@@ -179,21 +211,24 @@ void fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exce
         return;
     }
 
-    summary kept = set_outliers_aside(&state, x, whole);
+    summary kept = unmask_outliers(&state, x, set_outliers_aside(&state, x, whole));
     if (kept.beyond > 0)
         add_exceptions(
             &state, x,
             fr_cpu.kernels->find_beyond(x, depth, kept.largest, encoder->features, kept.beyond));
+    bool coherent = layer->coherence > MOST_COHERENCE;
+    double result_size =
+        coherent ? hypot(whole.signal, (double)layer->coherence * mean_of(layer, x, whole.norm)) : 0;
     for (int32_t first = 0;; first = row->exception_count) {
         bool as_planned = fill_term(&state, x, kept, first);
         double allowed = (as_planned ? MOST_ERROR : ORDINARY_ERROR) * whole.signal;
         double step = row->steps[row->terms++];
-        if (noise_of(step) <= allowed || row->terms == FR_MOST_TERMS)
+        if ((noise_of(step) <= allowed && !coherent) || row->terms == FR_MOST_TERMS)
             break;
         /* The prediction is high for rows that are mostly zeros, or already on the grid. */
         x = find_residue(&state, x, first);
         kept = summarize(&state, x, INFINITY);
-        if (kept.signal <= allowed)
+        if (kept.signal <= allowed && !(coherent && is_biased(layer, x, kept, result_size)))
             break;
     }
 }

@@ -80,6 +80,24 @@ static void summarize_features(fr_cpu_layer *layer, int64_t rows) {
     layer->spread = choose_spread(total / fmax((double)rows * (double)layer->depth, 1));
 }
 
+/* A sample of the rows is enough. */
+static float measure_coherence(const fr_linear_form *form) {
+    double constant_gain = 0;
+    double random_gain = 1;
+    for (int64_t row = 0; row < form->columns; row += 1 + form->columns / 128) {
+        const int8_t *codes = (const int8_t *)form->codes + row * form->depth;
+        int64_t sum = 0;
+        int64_t energy = 0;
+        for (int64_t k = 0; k < form->depth; k++) {
+            sum += codes[k];
+            energy += (int64_t)codes[k] * codes[k];
+        }
+        constant_gain += (double)sum * (double)sum;
+        random_gain += (double)energy;
+    }
+    return (float)sqrt(constant_gain / random_gain);
+}
+
 static void pack_columns(fr_cpu_layer *layer, const fr_linear_form *form) {
     for (int64_t column = 0; column < layer->strips * FR_STRIP; column++) {
         int64_t row = row_at(layer, column);
@@ -130,6 +148,7 @@ fr_status fr_cpu_layer_create(fr_target target, const void *untyped, void **obje
                               fr_cpu_workers((double)form->columns * (double)layer.depth),
                               pack_chunk, &job);
     summarize_features(&layer, form->columns);
+    layer.coherence = measure_coherence(form);
     pack_columns(&layer, form);
     *home = layer;
     *object = home;

@@ -21,6 +21,9 @@ typedef struct fr_cpu_layer {
     float *importance; /* by feature: its codes' sum of squares, scaled to a mean of 1 */
     uint16_t *bounds;  /* for `make_safe`: by lane, the largest sum of squared input codes */
     float spread;      /* the RMS input code that a 16-bit product kernel aims at */
+    /* How much more the weights amplify a constant input than a random one: about 1 for random
+     * weights, and sqrt(depth) for equal ones. */
+    float coherence;
 } fr_cpu_layer;
 
 static inline uint8_t *fr_packed_at(const fr_cpu_layer *layer, int64_t column, int64_t feature) {

@@ -1,0 +1,94 @@
+# The front door. Each target installs what it needs, into .venv and build.
+#
+#   make run [MODEL=name-or-folder] [QUERY=text] [TEXT=file]   semantic search, and its speed
+#   make test                                                  the C and Python tests
+#   make lint                                                  clang-format, clang-tidy, ruff, mypy
+#   make bench [FILTER=pattern]                                the benchmarks
+#   make test-bochs                                            the AVX-512 kernels, on an emulator
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+PIP := "$(VENV)/bin/python" -m pip --quiet --disable-pip-version-check
+RUN := "$(VENV)/bin/python"
+CMAKE := "$(VENV)/bin/cmake"
+
+# The user's words reach the programs as they are: make does not expand them, nor the shell.
+$(foreach name,MODEL QUERY TEXT FILTER,$(eval override export $(name) := $$(value $(name))))
+
+PACKAGE_SOURCES := CMakeLists.txt $(shell find include src python -not -path '*/__pycache__*')
+C_FILES = $(shell find include src python examples tests bench -name '*.[ch]')
+ONEDNN := $(CURDIR)/build/onednn
+
+.PHONY: run test test-c test-python test-bochs lint format bench clean
+
+run: .venv/ferrule .venv/group-example
+	@$(RUN) examples/embed.py $${MODEL:+"--model=$$MODEL"} $${QUERY:+"--query=$$QUERY"} \
+		$${TEXT:+"--text=$$TEXT"}
+
+test: test-c test-python
+
+test-c: build/test/build.ninja
+	$(CMAKE) --build build/test
+	"$(VENV)/bin/ctest" --test-dir build/test --output-on-failure --parallel 2
+
+test-python: .venv/ferrule .venv/group-test
+	$(RUN) -m pytest
+
+test-bochs: .venv/tools
+	scripts/need-packages libcmocka-dev
+	$(CMAKE) -S . -B build/bochs -G Ninja -DFERRULE_TESTS=ON -DFERRULE_EMULATE_AVX512=OFF
+	$(CMAKE) --build build/bochs --target test_kernels test_linear
+	scripts/run-on-bochs build/bochs/machine build/bochs/tests/c/test_kernels \
+		build/bochs/tests/c/test_linear
+
+lint: .venv/ferrule .venv/group-lint
+	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libsimde-dev libdnnl-dev
+	clang-format --dry-run --Werror $(C_FILES)
+	scripts/tidy
+	$(RUN) -m ruff check
+	$(RUN) -m ruff format --check
+	$(RUN) -m mypy
+
+format: .venv/group-lint
+	clang-format -i $(C_FILES)
+	$(RUN) -m ruff format
+
+# conda-forge's oneDNN needs its own, newer libstdc++, and Python would load the system's first.
+bench: .venv/ferrule .venv/group-bench build/onednn/lib/libdnnl.so
+	$(CMAKE) -S . -B build/bench -G Ninja -DFERRULE_BENCH=ON -Ddnnl_DIR="$(ONEDNN)/lib/cmake/dnnl"
+	$(CMAKE) --build build/bench --target bench_native
+	LD_PRELOAD=build/onednn/lib/libstdc++.so.6 $(RUN) bench/run.py \
+		build/bench/bench/libbench_native.so "--filter=$$FILTER"
+
+clean:
+	rm -rf build .venv
+
+.venv/tools: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ferrule needs Python 3.11 or later; name one with PYTHON=")'
+	@test -x .venv/bin/pip || $(PYTHON) -m venv .venv || \
+		(scripts/need-packages python3-venv python3-dev && $(PYTHON) -m venv .venv)
+	$(PIP) install 'pip>=25.1' cmake ninja
+	$(RUN) -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' \
+		> .venv/build-requirements.txt
+	$(PIP) install -r .venv/build-requirements.txt
+	@touch $@
+
+.venv/group-%: .venv/tools
+	$(PIP) install --group $*
+	@touch $@
+
+.venv/ferrule: .venv/tools $(PACKAGE_SOURCES)
+	$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
+	@touch $@
+
+build/test/build.ninja: .venv/tools
+	scripts/need-packages libcmocka-dev libsimde-dev
+	$(CMAKE) -S . -B build/test -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_TESTS=ON \
+		-DFERRULE_SANITIZE=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+	@touch $@
+
+build/onednn/lib/libdnnl.so:
+	@command -v micromamba >/dev/null || \
+		{ echo "make bench takes oneDNN 3 from conda-forge, so it needs micromamba." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix "$(ONEDNN)" --channel conda-forge 'onednn=3.*=omp*'

@@ -1,0 +1,41 @@
+import platform
+import sys
+from pathlib import Path
+
+import pytest
+from reference import run, run_python
+
+import ferrule as fr
+
+AVX2 = {"avx2", "fma"}
+AVX512 = AVX2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
+# Best first, by what /proc/cpuinfo must list.
+KERNELS = {"avx512_vnni": AVX512 | {"avx512_vnni"}, "avx512": AVX512, "avx2": AVX2, "portable": set()}
+FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+RUNNABLE = [name for name, needs in KERNELS.items() if needs <= FLAGS]
+
+
+def isa_with(limit):
+    return run_python("print(fr.cpu_isa())", FERRULE_ISA=limit)
+
+
+@pytest.mark.parametrize("isa", [name for name in RUNNABLE if name != fr.cpu_isa()])
+def test_accuracy_on(isa):
+    assert isa_with(isa) == isa
+    run(sys.executable, "-m", "pytest", "-q", "tests/python/test_accuracy.py", FERRULE_ISA=isa)
+
+
+@pytest.mark.parametrize("limit", [None, "", "amx"])
+def test_the_best_set_is_used(limit):
+    assert isa_with(limit) == RUNNABLE[0]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86's sets")
+def test_a_limit_gives_its_best_subset():
+    assert isa_with("neon_i8mm") == "portable"
+    assert isa_with("avx_vnni") == ("avx2" if "avx2" in RUNNABLE else "portable")
+
+
+def test_an_unknown_set_is_an_error():
+    output = run_python("fr.Linear([[1.0]])", FERRULE_ISA="AVX9", succeeds=False)
+    assert "ValueError: FERRULE_ISA is 'AVX9', but must be one of amx," in output

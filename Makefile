@@ -42,13 +42,14 @@ test-bochs: .venv/tools
 	scripts/run-on-bochs build/bochs/machine build/bochs/tests/c/test_kernels \
 		build/bochs/tests/c/test_linear
 
-lint: .venv/ferrule .venv/group-lint
-	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libsimde-dev libdnnl-dev
-	clang-format --dry-run --Werror $(C_FILES)
-	scripts/tidy
+lint: .venv/ferrule .venv/group-lint build/onednn/lib/libdnnl.so
+	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(RUN) scripts/tidy.py
 	$(RUN) -m ruff check
 	$(RUN) -m ruff format --check
 	$(RUN) -m mypy
+	$(RUN) -m mypy.stubtest ferrule._core
 
 format: .venv/group-lint
 	clang-format -i $(C_FILES)
@@ -68,18 +69,21 @@ clean:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ferrule needs Python 3.11 or later; name one with PYTHON=")'
 	@test -x .venv/bin/pip || $(PYTHON) -m venv .venv || \
 		(scripts/need-packages python3-venv python3-dev && $(PYTHON) -m venv .venv)
-	$(PIP) install 'pip>=25.1' cmake ninja
-	$(RUN) -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' \
+	@echo "Setting up .venv"
+	@$(PIP) install 'pip>=25.1' cmake ninja
+	@$(RUN) -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' \
 		> .venv/build-requirements.txt
-	$(PIP) install -r .venv/build-requirements.txt
+	@$(PIP) install -r .venv/build-requirements.txt
 	@touch $@
 
 .venv/group-%: .venv/tools
-	$(PIP) install --group $*
+	@echo "Installing the $* dependencies"
+	@$(PIP) install --group $*
 	@touch $@
 
 .venv/ferrule: .venv/tools $(PACKAGE_SOURCES)
-	$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
+	@echo "Building Ferrule"
+	@$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
 	@touch $@
 
 build/test/build.ninja: .venv/tools
@@ -90,5 +94,5 @@ build/test/build.ninja: .venv/tools
 
 build/onednn/lib/libdnnl.so:
 	@command -v micromamba >/dev/null || \
-		{ echo "make bench takes oneDNN 3 from conda-forge, so it needs micromamba." >&2; exit 1; }
+		{ echo "oneDNN 3 comes from conda-forge, so this needs micromamba." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(ONEDNN)" --channel conda-forge 'onednn=3.*=omp*'

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Contender, checked
-from problems import Problem
 
 import ferrule as fr
+from harness import Contender, checked
+from problems import Problem
 
 Array = np.ndarray[Any, Any]
 

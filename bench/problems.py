@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import Floats
 from scipy.special import ndtr
+
+from harness import Floats
 
 
 class Shape(NamedTuple):

@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 import onnxruntime
 import torch
-from harness import Contender, from_call
 from onnx import TensorProto, helper, numpy_helper
-from problems import Problem
 
 import ferrule as fr
+from harness import Contender, from_call
+from problems import Problem
 
 
 def ferrule_layer(problem: Problem) -> fr.Linear:
@@ -41,7 +41,9 @@ def onnx_session(problem: Problem) -> onnxruntime.InferenceSession:
     model = helper.make_model(graph, opset_imports=domains, ir_version=8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = fr.get_num_threads()
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
 
 
 def pack_for_torch(problem: Problem, engine: str) -> object:
@@ -49,7 +51,11 @@ def pack_for_torch(problem: Problem, engine: str) -> object:
     scales = torch.from_numpy(problem.quantized_weight()[1] / 127)
     with warnings.catch_warnings(action="ignore"):  # quantised tensors are deprecated
         weight = torch.quantize_per_channel(
-            torch.from_numpy(problem.weight), scales, torch.zeros(len(scales)).long(), 0, torch.qint8
+            torch.from_numpy(problem.weight),
+            scales,
+            torch.zeros(len(scales)).long(),
+            0,
+            torch.qint8,
         )
         return torch.ops.quantized.linear_prepack(weight, torch.from_numpy(problem.bias))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from matplotlib.figure import Figure
+
 from problems import Shape
 from tables import Table
 
@@ -51,7 +52,9 @@ class Result:
         mean = statistics.geometric_mean(row.ratio for row in self.rows)
         worst = min(row.ratio for row in self.rows)
         table = self.table
-        return line([table.title, against(mean, table.mean_target), against(worst, table.row_target)])
+        return line(
+            [table.title, against(mean, table.mean_target), against(worst, table.row_target)]
+        )
 
     def section(self) -> list[str]:
         errors = ", ".join(

@@ -7,13 +7,12 @@ import secrets
 from importlib.metadata import version
 from pathlib import Path
 
+import ferrule as fr
 import report
 from harness import race
 from native_peers import Native
 from problems import Problem, Shape
 from tables import Table, all_tables
-
-import ferrule as fr
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import python_peers
 import torch
+
+import python_peers
 from harness import Contender, from_call
 from native_peers import Native
 from problems import Problem, Shape, shapes

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bert import Array, Block, Model, Parameters
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import (
     EntryNotFoundError,
@@ -18,6 +17,8 @@ from huggingface_hub.errors import (
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer, Truncation
+
+from bert import Array, Block, Model, Parameters
 
 Tokenize = Callable[[list[str]], list[list[int]]]
 
@@ -79,7 +80,10 @@ class Files:
     def _explain(self, error: Exception, file: str) -> ModelError:
         # The client reports a refusal, like a network failure, as a miss in its cache.
         answer = getattr(error.__cause__, "response", None)
-        if isinstance(error, LocalEntryNotFoundError) and getattr(answer, "status_code", 500) >= 500:
+        if (
+            isinstance(error, LocalEntryNotFoundError)
+            and getattr(answer, "status_code", 500) >= 500
+        ):
             return HubUnreachableError(f"The hub cannot be reached, and {self.name} is not cached.")
         return ModelError(f"{self.name} is neither a folder nor a model on the hub with a {file}")
 
@@ -116,7 +120,8 @@ def relative_bias(table: Array, length: int) -> Array:
     distances = np.abs(offsets)
     far = np.minimum(8 + 2 * np.log2(np.maximum(distances, 8) / 8), 15).astype(int)
     buckets = np.where(distances < 8, distances, far) + 16 * (offsets > 0)
-    return table[buckets].transpose(2, 0, 1)
+    bias: Array = table[buckets].transpose(2, 0, 1)
+    return bias
 
 
 def build_model(config: dict[str, Any], tensors: dict[str, Array], most_tokens: int) -> Model:
@@ -180,7 +185,7 @@ def load(name: str) -> tuple[Model, Tokenize]:
 
 
 def seeded_stand_in() -> tuple[Model, Tokenize]:
-    """Random weights in the shape of all-MiniLM-L6-v2, and a token for each word. Only for timing."""
+    """Random weights in the shape of all-MiniLM-L6-v2, and a token for each word, for timing."""
     random = np.random.default_rng(0)
     width, vocabulary, most_tokens = 384, 30522, 256
 

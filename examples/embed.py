@@ -6,12 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-import checkpoint
 import numpy as np
-from bert import Array, Encoder, FloatLinear, Model
 from threadpoolctl import threadpool_limits
 
+import checkpoint
 import ferrule as fr
+from bert import Array, Encoder, FloatLinear, Model
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 QUERY = "How can I make my model run faster?"

@@ -12,14 +12,14 @@ add_library(ferrule_objects OBJECT
   ops/activation.c ops/copy.c ops/linear.c ops/linear_apply.c ops/linear_form.c
   devices/cpu/backend.c devices/cpu/copy.c devices/cpu/processor.c devices/cpu/quantize.c
   devices/cpu/linear/driver.c devices/cpu/linear/encode.c devices/cpu/linear/layer.c
-  devices/cpu/linear/plan.c devices/cpu/linear/product.c)
+  devices/cpu/linear/plan.c devices/cpu/linear/product_float.c devices/cpu/linear/product_int8.c)
 target_link_libraries(ferrule_objects PRIVATE ferrule_internal OpenMP::OpenMP_C)
 target_compile_definitions(ferrule_objects PRIVATE FR_BUILDING_LIBRARY)
 set(objects $<TARGET_OBJECTS:ferrule_objects>)
 
 # Compiles the kernels for one instruction set, as the object library ferrule_kernels_<name>.
 function(ferrule_add_kernels name vector_bytes product)
-  set(sources cast.c epilogue.c rows.c table.c weights.c product_${product}.c)
+  set(sources cast.c epilogue.c floats.c rows.c table.c weights.c product_${product}.c)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/devices/cpu/kernels/)
   add_library(ferrule_kernels_${name} OBJECT ${sources})
   target_link_libraries(ferrule_kernels_${name} PRIVATE ferrule_internal)

@@ -6,19 +6,21 @@
 #include "native.h"
 
 #ifdef __x86_64__
-#define EIGHT(step, width) step(width, 0) step(width, 1) step(width, 2) step(width, 3) step(width, 4) step(width, 5) step(width, 6) step(width, 7)
-#define THREE_STEPS(mm, sum) \
+#define EIGHT(step, width)                                                                    \
+    step(width, 0) step(width, 1) step(width, 2) step(width, 3) step(width, 4) step(width, 5) \
+        step(width, 6) step(width, 7)
+#define THREE_STEPS(mm, sum)                                                                \
     "vpmaddubsw %%" mm "14, %%" mm "15, %%" mm "13; vpmaddwd %%" mm "14, %%" mm "13, %%" mm \
     "13; vpaddd %%" mm "13, %%" mm #sum ", %%" mm #sum ";"
 #define ONE_STEP(mm, sum) "vpdpbusd %%" mm "14, %%" mm "15, %%" mm #sum ";"
 /* Twelve sums, so that no instruction waits for the one before it. */
 #define TWELVE(step, mm) EIGHT(step, mm) step(mm, 8) step(mm, 9) step(mm, 10) step(mm, 11)
-#define LOOP(body) \
-    __asm__ volatile("vzeroall; 1:" body "dec %0; jnz 1b; vzeroall" \
-                     : "+r"(times) \
-                     : \
-                     : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", \
-                       "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+#define LOOP(body)                                                                           \
+    __asm__ volatile("vzeroall; 1:" body "dec %0; jnz 1b; vzeroall"                          \
+                     : "+r"(times)                                                           \
+                     :                                                                       \
+                     : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", \
+                       "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
 
 /* Returns the multiply-adds in one instruction. */
 static int multiply(const char *isa, int64_t times) {
@@ -45,7 +47,8 @@ static int multiply(const char *isa, int64_t times) {
     return 0;
 }
 #endif
-static uint64_t combine(const uint64_t *words, int64_t count) {
+static uint64_t
+combine(const uint64_t *words, int64_t count) {
     uint64_t lanes[32] = {0};
     for (int64_t i = 0; i + 32 <= count; i += 32)
         for (int lane = 0; lane < 32; lane++)

@@ -17,10 +17,10 @@ typedef struct onednn_call {
     dnnl_primitive_t matmul, pack;
 } onednn_call;
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        if ((call) != dnnl_success)                                                                \
-            return false;                                                                          \
+#define TRY(call)                   \
+    do {                            \
+        if ((call) != dnnl_success) \
+            return false;           \
     } while (0)
 
 static bool plan(onednn_call *call, int64_t m, int64_t k, int64_t n) {
@@ -50,9 +50,9 @@ static bool plan(onednn_call *call, int64_t m, int64_t k, int64_t n) {
 
 /* The weights are packed once, into the layout that oneDNN chose. */
 static bool bind(onednn_call *call, void *const *data) {
-    static const int roles[MEMORIES] = {
-        DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
-        DNNL_ARG_DST, DNNL_ARG_FROM};
+    static const int roles[MEMORIES] = {DNNL_ARG_SRC,  DNNL_ARG_WEIGHTS,
+                                        DNNL_ARG_BIAS, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
+                                        DNNL_ARG_DST,  DNNL_ARG_FROM};
     const_dnnl_memory_desc_t packed =
         dnnl_primitive_desc_query_md(call->matmul_plan, dnnl_query_weights_md, 0);
     for (int i = 0; i < MEMORIES; i++) {

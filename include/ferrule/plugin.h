@@ -199,8 +199,8 @@ typedef struct fr_device_info {
     char instruction_set[32]; /* which kernels are in use, where there is a choice */
 } fr_device_info;
 
-/* A callback that fails returns the result of `set_error`. Work may be asynchronous only on a back end
- * with queues, whose late errors surface in the next `queue_wait` or `copy_out`. */
+/* A callback that fails returns the result of `set_error`. Work may be asynchronous only on a back
+ * end with queues, whose late errors surface in the next `queue_wait` or `copy_out`. */
 typedef struct fr_backend {
     size_t size;
     uint32_t major;   /* FR_PLUGIN_MAJOR */

@@ -80,9 +80,9 @@ static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
     float alpha;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOO&:Linear", keywords, &weight_object,
-                                     &bias_object, to_weight_dtype, &options.weight_dtype, to_activation,
-                                     &options.activation, &alpha_object, &max_object, to_queue,
-                                     &options.queue) ||
+                                     &bias_object, to_weight_dtype, &options.weight_dtype,
+                                     to_activation, &options.activation, &alpha_object, &max_object,
+                                     to_queue, &options.queue) ||
         read_alpha(alpha_object, &alpha, &options) < 0)
         return NULL;
 

@@ -12,7 +12,7 @@ const char *fr_last_error(void) {
     return last_message;
 }
 
-fr_status fr_fail(fr_status status, const char *format, ...) {
+fr_status fr_set_error(fr_status status, const char *format, ...) {
     char message[FR_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);

@@ -7,7 +7,9 @@
 enum { FR_MESSAGE_BYTES = 768 };
 
 /* Records the message and returns `status`. The arguments may include the current message. */
-fr_status fr_fail(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
+fr_status fr_set_error(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
+/* The same, in a form that lets compilers and analysers see the result. */
+#define fr_fail(status, ...) (fr_set_error(status, __VA_ARGS__), (status))
 
 #define FR_TRY(call)               \
     do {                           \
@@ -16,12 +18,10 @@ fr_status fr_fail(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
             return tried_;         \
     } while (0)
 
-#define FR_REQUIRE(operation, pointer)                                               \
-    do {                                                                             \
-        if (!(pointer)) {                                                            \
-            fr_fail(FR_ERROR_VALUE, "%s: %s must not be NULL", operation, #pointer); \
-            return FR_ERROR_VALUE;                                                   \
-        }                                                                            \
+#define FR_REQUIRE(operation, pointer)                                                      \
+    do {                                                                                    \
+        if (!(pointer))                                                                     \
+            return fr_fail(FR_ERROR_VALUE, "%s: %s must not be NULL", operation, #pointer); \
     } while (0)
 
 /* Part of a message. It is returned by value, so that `fr_quote(s).text` can be an argument. */

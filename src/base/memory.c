@@ -27,12 +27,12 @@ static void prefer_huge_pages(char *memory, size_t bytes) {
  * result says how far back the block starts. */
 void *fr_allocate(size_t bytes, const char *purpose) {
     if (bytes > PTRDIFF_MAX - FR_CACHE_LINE) {
-        fr_fail(FR_ERROR_MEMORY, "%s needs more memory than can be addressed", purpose);
+        fr_set_error(FR_ERROR_MEMORY, "%s needs more memory than can be addressed", purpose);
         return NULL;
     }
     char *block = malloc(bytes + FR_CACHE_LINE);
     if (!block) {
-        fr_fail(FR_ERROR_MEMORY, "out of memory: %s needs %zu bytes", purpose, bytes);
+        fr_set_error(FR_ERROR_MEMORY, "out of memory: %s needs %zu bytes", purpose, bytes);
         return NULL;
     }
     size_t lead = FR_CACHE_LINE - (uintptr_t)block % FR_CACHE_LINE;

@@ -28,7 +28,7 @@ typedef struct device_type {
 static const fr_host host = {
     .size = sizeof host,
     .major = FR_PLUGIN_MAJOR,
-    .set_error = fr_fail,
+    .set_error = fr_set_error,
     .borrow_scratch = fr_borrow_scratch,
     .return_scratch = fr_return_scratch,
     .thread_count = fr_thread_count,
@@ -121,11 +121,12 @@ static fr_status fail_unknown_type(const char *name, size_t length) {
         fr_phrase_list(&known, types[i].backend.type);
     fr_phrase given;
     snprintf(given.text, sizeof given.text, "%.*s", (int)fr_min((int64_t)length, 255), name);
-    fr_fail(FR_ERROR_VALUE, "unknown device type %s; the registered types are %s",
-            fr_quote(given.text).text, known.text);
+    fr_set_error(FR_ERROR_VALUE, "unknown device type %s; the registered types are %s",
+                 fr_quote(given.text).text, known.text);
     const device_type *alike = find_type(name, length, strncasecmp);
     if (alike)
-        fr_fail(FR_ERROR_VALUE, "%s. Did you mean '%s'?", fr_last_error(), alike->backend.type);
+        fr_set_error(FR_ERROR_VALUE, "%s. Did you mean '%s'?", fr_last_error(),
+                     alike->backend.type);
     return FR_ERROR_VALUE;
 }
 

@@ -64,8 +64,8 @@ static fr_status lay_out(fr_queue *queue, fr_dtype dtype, int ndim, const int64_
         row_major *= fr_max(shape[axis], 1);
     }
     if (!measure_span(tensor)) {
-        fr_fail(FR_ERROR_VALUE, "tensor: the strides %s reach further than can be addressed",
-                fr_shape_phrase(ndim, tensor->view.strides).text);
+        fr_set_error(FR_ERROR_VALUE, "tensor: the strides %s reach further than can be addressed",
+                     fr_shape_phrase(ndim, tensor->view.strides).text);
         fr_tensor_release(tensor);
         return FR_ERROR_VALUE;
     }

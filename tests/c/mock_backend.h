@@ -6,9 +6,9 @@
 #include <ferrule/plugin.h>
 
 /* "lazy": two devices, with queues, events and a copy kernel for plain tensors of one type. */
-const fr_backend *lazy_backend(const fr_host *host);
+const fr_backend *lazy_backend(const fr_host *given);
 /* "bare": only the required callbacks, in a struct that ends after them. */
-const fr_backend *bare_backend(const fr_host *host);
+const fr_backend *bare_backend(const fr_host *given);
 
 /* Allocations, queues and events that have not been given back. */
 int mock_live_objects(void);

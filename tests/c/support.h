@@ -19,19 +19,21 @@
 /* cmocka passes each test a state that these tests do not use. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
-#define EXPECT(condition, ...) \
-    do { \
-        if (!(condition)) { \
-            print_error(__VA_ARGS__); \
-            print_error("\n"); \
+#define EXPECT(condition, ...)             \
+    do {                                   \
+        if (!(condition)) {                \
+            print_error(__VA_ARGS__);      \
+            print_error("\n");             \
             stop_test(__FILE__, __LINE__); \
-        } \
+        }                                  \
     } while (0)
 #define OK(call) EXPECT((call) == FR_OK, "%s: %s", #call, fr_last_error())
 #define FAILS(call, status, words) \
     EXPECT((call) == (status) && strstr(fr_last_error(), words), "%s: %s", #call, fr_last_error())
-#define SHAPE(...) \
-    (int)FR_COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]) { __VA_ARGS__ }
+#define SHAPE(...)                                              \
+    (int)FR_COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]) { \
+        __VA_ARGS__                                             \
+    }
 
 _Noreturn void stop_test(const char *file, int line);
 

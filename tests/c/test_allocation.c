@@ -22,7 +22,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-enum { SIZE = 40 };
+enum { SIZE = 100 };
 
 /* Uses every function that allocates, and stops at the first failure. */
 static fr_status use_everything(float *numbers) {

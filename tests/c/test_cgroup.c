@@ -39,33 +39,32 @@ static int64_t cores_with(const char *const *files) {
 
 #define CORES(...) cores_with((const char *const[]){__VA_ARGS__, NULL})
 #define SELF "proc/self/cgroup"
-#define MOUNT "sys/fs/cgroup/"
 
 TEST(version_2) {
-    assert_int_equal(CORES(SELF, "0::/\n", MOUNT "cpu.max", "350000 100000\n"), 3);
-    assert_int_equal(CORES(SELF, "0::/\n", MOUNT "cpu.max", "20000 100000\n"), 1);
-    assert_int_equal(CORES(SELF, "0::/\n", MOUNT "cpu.max", "max 100000\n"), INT64_MAX);
-    assert_int_equal(CORES(SELF, "0::/a/b:c\n", MOUNT "a/b:c/cpu.max", "800000 100000\n",
-                           MOUNT "a/cpu.max", "200000 50000\n"),
+    assert_int_equal(CORES(SELF, "0::/\n", "sys/fs/cgroup/cpu.max", "350000 100000\n"), 3);
+    assert_int_equal(CORES(SELF, "0::/\n", "sys/fs/cgroup/cpu.max", "20000 100000\n"), 1);
+    assert_int_equal(CORES(SELF, "0::/\n", "sys/fs/cgroup/cpu.max", "max 100000\n"), INT64_MAX);
+    assert_int_equal(CORES(SELF, "0::/a/b:c\n", "sys/fs/cgroup/a/b:c/cpu.max", "800000 100000\n",
+                           "sys/fs/cgroup/a/cpu.max", "200000 50000\n"),
                      4);
 }
 
 TEST(version_1) {
     const char *groups = "3:cpuset:/other\n2:cpu,cpuacct:/docker/abc\n0::/\n";
     /* A container sees its own group at the mount point, not under its listed path. */
-    assert_int_equal(CORES(SELF, groups, MOUNT "cpu/cpu.cfs_quota_us", "200000\n",
-                           MOUNT "cpu/cpu.cfs_period_us", "100000\n",
-                           MOUNT "cpu/other/cpu.cfs_quota_us", "100000\n",
-                           MOUNT "cpu/other/cpu.cfs_period_us", "100000\n"),
+    assert_int_equal(CORES(SELF, groups, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n",
+                           "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n",
+                           "sys/fs/cgroup/cpu/other/cpu.cfs_quota_us", "100000\n",
+                           "sys/fs/cgroup/cpu/other/cpu.cfs_period_us", "100000\n"),
                      2);
-    assert_int_equal(CORES(SELF, groups, MOUNT "cpu/docker/abc/cpu.cfs_quota_us", "-1\n",
-                           MOUNT "cpu/docker/abc/cpu.cfs_period_us", "100000\n"),
+    assert_int_equal(CORES(SELF, groups, "sys/fs/cgroup/cpu/docker/abc/cpu.cfs_quota_us", "-1\n",
+                           "sys/fs/cgroup/cpu/docker/abc/cpu.cfs_period_us", "100000\n"),
                      INT64_MAX);
 }
 
 TEST(nothing_readable_means_no_quota) {
     assert_int_equal(CORES("other", ""), INT64_MAX);
-    assert_int_equal(CORES(SELF, "nonsense\n0::\n", MOUNT "cpu.max", "5 0"), INT64_MAX);
+    assert_int_equal(CORES(SELF, "nonsense\n0::\n", "sys/fs/cgroup/cpu.max", "5 0"), INT64_MAX);
 }
 
 int main(void) {

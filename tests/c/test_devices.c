@@ -2,7 +2,8 @@
 #include "support.h"
 
 TEST(any_string_is_a_device_or_a_printable_error) {
-    const char *parts[] = {"cpu", "cuda", "CPU", ":", ":", "0", "1", "99999", "-", "\n", "\x1b[2J", "\xff", "%s", "_"};
+    const char *parts[] = {"cpu",   "cuda", "CPU", ":",       ":",    "0",  "1",
+                           "99999", "-",    "\n",  "\x1b[2J", "\xff", "%s", "_"};
     int found = 0;
     for (int trial = 0; trial < 20000; trial++) {
         char text[1024];

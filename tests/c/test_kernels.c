@@ -101,7 +101,8 @@ TEST(survey_and_find_beyond) {
         assert_int_equal(got.beyond, expected.beyond);
         expect_near(&got.energy, &expected.energy, 1, 0);
         expect_near(&got.signal, &expected.signal, 1, 0);
-        expect_near(&(float){TESTED->sum(x, count, norm)}, &(float){PORTABLE->sum(x, count, norm)}, 1, 20);
+        expect_near(&(float){TESTED->sum(x, count, norm)}, &(float){PORTABLE->sum(x, count, norm)},
+                    1, 20);
 
         int32_t capacity = (int32_t)random_in(0, got.beyond);
         int32_t *features = fenced((size_t)capacity * sizeof *features);
@@ -157,7 +158,7 @@ static fr_weights pack_weights(const int8_t *codes, int32_t panels, int32_t grou
         PORTABLE->survey_weights(codes + n * depth, groups, energies, peaks);
     }
     for (int32_t lane = 0; lane < 2 * groups; lane++)
-        bounds[lane] = (uint16_t)fr_min(32767 * 32767 / fr_max(peaks[lane], 1), 65534);
+        bounds[lane] = (uint16_t)fr_min(32767LL * 32767 / fr_max(peaks[lane], 1), 65534);
     return (fr_weights){packed, depth * FR_PANEL, panels, groups};
 }
 
@@ -170,7 +171,8 @@ static void make_safe(int8_t *codes, int32_t groups, const uint16_t *bounds) {
     if (count > 0) {
         int8_t *again = calloc((size_t)fr_round_up(depth, FR_CODE_PADDING), 1);
         memcpy(again, before, (size_t)depth);
-        assert_int_equal(TESTED->product->make_safe(again, groups, bounds, features, count - 1), -1);
+        assert_int_equal(TESTED->product->make_safe(again, groups, bounds, features, count - 1),
+                         -1);
         free(again);
     }
     for (int32_t i = 0; i < count; i++)
@@ -191,7 +193,8 @@ static void check_product(int32_t panels, int32_t groups, int32_t terms, bool sa
     fr_weights weights = pack_weights(w, panels, groups, bounds);
 
     fr_tile tile = {.slots = (int32_t)random_in(terms, product->tile_terms), .terms = terms};
-    tile.data = fenced((size_t)tile.slots * (size_t)(product->term_bytes + groups * product->group_bytes));
+    tile.data =
+        fenced((size_t)tile.slots * (size_t)(product->term_bytes + groups * product->group_bytes));
     int8_t *x = fenced((size_t)(terms * padded));
     for (int32_t t = 0; t < terms; t++) {
         int8_t *term = x + t * padded;
@@ -225,6 +228,28 @@ TEST(product_is_exact) {
         check_product(1, FR_SLICE_GROUPS, 2, false);
 }
 
+TEST(float_product) {
+    EACH_TRIAL {
+        int32_t rows = (int32_t)random_in(1, FR_MOST_TILE_TERMS);
+        int64_t depth = random_in(1, 70), stride = fr_round_up(depth, FR_GROUP);
+        float *x = fenced_normals(rows * depth), *staged = fenced_normals(rows * stride);
+        float *panel = fenced_normals(depth * FR_PANEL), *bias = fenced_normals(FR_PANEL);
+        x[depth - 1] = trial % 2 ? NAN : -10;
+        float *values[] = {fenced_normals((int64_t)rows * FR_STRIP),
+                           fenced_normals((int64_t)rows * FR_STRIP)};
+        for (int i = 0; i < 2; i++) {
+            const fr_kernels *kernels = i ? PORTABLE : TESTED;
+            for (int64_t row = 0; row < rows; row++)
+                assert_int_equal(
+                    kernels->stage_floats(x + row * depth, depth, 9, staged + row * stride),
+                    row == 0);
+            kernels->dot_floats(staged, stride, rows, depth, panel, bias, values[i]);
+        }
+        for (int64_t at = 0; at < (int64_t)rows * FR_STRIP; at += FR_STRIP)
+            expect_near(values[0] + at, values[1] + at, FR_PANEL, 10);
+    }
+}
+
 TEST(scale_and_add) {
     EACH_TRIAL {
         enum { ROWS = 3, EXCEPTIONS = 5, VALUES = ROWS * FR_STRIP };
@@ -233,11 +258,15 @@ TEST(scale_and_add) {
         fr_weights weights = {random_bytes(panels * stride), stride, panels, groups};
         fr_exception exceptions[EXCEPTIONS];
         for (int e = 0; e < EXCEPTIONS; e++)
-            exceptions[e] = (fr_exception){(int32_t)random_in(0, groups * FR_GROUP - 1), random_normal()};
+            exceptions[e] =
+                (fr_exception){(int32_t)random_in(0, groups * FR_GROUP - 1), random_normal()};
         fr_encoded_row rows[ROWS];
         for (int r = 0; r < ROWS; r++)
-            rows[r] = (fr_encoded_row){{1, 0.01, 0.0001}, exceptions, (int32_t)random_in(0, EXCEPTIONS),
-                                       (int16_t)random_in(1, FR_MOST_TERMS), false};
+            rows[r] = (fr_encoded_row){{1, 0.01, 0.0001},
+                                       exceptions,
+                                       (int32_t)random_in(0, EXCEPTIONS),
+                                       (int16_t)random_in(1, FR_MOST_TERMS),
+                                       false};
         int32_t *sums = fenced(sizeof *sums * FR_MOST_TERMS * VALUES);
         for (int i = 0; i < FR_MOST_TERMS * VALUES; i++)
             sums[i] = (int32_t)random_in(-500, 500);
@@ -283,6 +312,7 @@ static int run_group(void) {
         cmocka_unit_test(survey_and_find_beyond),
         cmocka_unit_test(quantize_and_subtract),
         cmocka_unit_test(product_is_exact),
+        cmocka_unit_test(float_product),
         cmocka_unit_test(scale_and_add),
         cmocka_unit_test(activate),
     };

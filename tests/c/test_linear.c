@@ -36,18 +36,27 @@ TEST(rows_that_other_libraries_get_wrong) {
         float x[2], w[2];
         int64_t most_repeats;
     } cases[] = {
-        {{120, 120}, {100, 100}, 400},     {{0.25F, 0.25F}, {1, 1}, 400},
-        {{1000, 0}, {1, 1}, 400},          {{1, 1}, {0, 0.1F}, 400},
-        {{0, 0}, {1, 1}, 400},             {{1, 1}, {0, 0}, 400},
-        {{1, 1}, {1, 1}, 100000},          {{1e-38F, 1e-38F}, {1e30F, 1e30F}, 400},
-        {{1e30F, 1e30F}, {1e-38F, 1e-38F}, 400}, {{3e38F, -3e38F}, {1e-30F, -1e-30F}, 400},
-        {{1000, 1}, {0, 1}, 400},          {{1e30F, 1e-30F}, {0, 1}, 400},
+        {{120, 120}, {100, 100}, 400},
+        {{0.25F, 0.25F}, {1, 1}, 400},
+        {{1000, 0}, {1, 1}, 400},
+        {{1, 1}, {0, 0.1F}, 400},
+        {{0, 0}, {1, 1}, 400},
+        {{1, 1}, {0, 0}, 400},
+        {{1, 1}, {1, 1}, 100000},
+        {{1e-38F, 1e-38F}, {1e30F, 1e30F}, 400},
+        {{1e30F, 1e30F}, {1e-38F, 1e-38F}, 400},
+        {{3e38F, -3e38F}, {1e-30F, -1e-30F}, 400},
+        {{1000, 1}, {0, 1}, 400},
+        {{1e30F, 1e-30F}, {0, 1}, 400},
     };
     for (size_t i = 0; i < FR_COUNT_OF(cases); i++) {
-        int64_t repeats[] = {1, 32, cases[i].most_repeats};
-        for (int r = 0; r < 3; r++, free_fenced()) {
+        /* The first is small enough to be multiplied in floats, and the others are not. */
+        int64_t repeats[] = {1, 1, 32, cases[i].most_repeats};
+        int64_t columns[] = {1, 4112, 144, 1};
+        for (int r = 0; r < 4; r++, free_fenced()) {
             double error = error_of(repeat(cases[i].x, 2, repeats[r]),
-                                    repeat(cases[i].w, 2, repeats[r]), 1, 2 * repeats[r], 1);
+                                    repeat(cases[i].w, 2, repeats[r] * columns[r]), 1,
+                                    2 * repeats[r], columns[r]);
             EXPECT(error <= 0.01, "case %zu x %d is off by %g", i, (int)repeats[r], error);
         }
     }
@@ -59,7 +68,8 @@ TEST(outliers_do_not_erase_the_rest) {
         int count;
         float factor;
         double most_error;
-    } cases[] = {{0, 1, 0.013}, {4, 30, 0.015}, {8, 3000, 0.015}, {20, 300, 0.025}, {200, 300, 0.025}};
+    } cases[] = {
+        {0, 1, 0.013}, {4, 30, 0.015}, {8, 3000, 0.015}, {20, 300, 0.025}, {200, 300, 0.025}};
     for (size_t i = 0; i < 2 * FR_COUNT_OF(cases); i++, free_fenced()) {
         float *x = fenced_normals((int64_t)M * K), *w = fenced_normals((int64_t)N * K);
         for (int64_t j = 0; j < cases[i / 2].count; j++) {
@@ -80,7 +90,7 @@ static float *mixed_rows(int64_t m, int64_t k) {
     for (float *row = x; row < x + m * k; row += k) {
         int64_t style = random_in(0, 5);
         for (int64_t i = 0; i < k; i++)
-            row[i] *= style == 1 && i % 97 == 0 ? 500
+            row[i] *= style == 1 && i % 97 == 0  ? 500
                       : style == 2 && i % 3 == 0 ? 300
                       : style == 3               ? 1e-35F
                                                  : 1;

@@ -63,7 +63,12 @@ def run(*command, succeeds=True, **environment):
     """Runs a program, with `environment` added; None removes a variable. Returns all it printed."""
     variables = {name: str(v) for name, v in (os.environ | environment).items() if v is not None}
     done = subprocess.run(
-        list(map(str, command)), env=variables, cwd=ROOT, text=True, capture_output=True, timeout=280
+        list(map(str, command)),
+        env=variables,
+        cwd=ROOT,
+        text=True,
+        capture_output=True,
+        timeout=280,
     )
     output = done.stdout + done.stderr
     assert done.returncode >= 0, output

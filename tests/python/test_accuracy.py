@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import ACTIVATIONS, activate, normal, product, relative_error
 
 import ferrule as fr
+from reference import ACTIVATIONS, activate, normal, product, relative_error
 
 CASES = {
     "pair sums that saturate": ([[120, 120]], [[100, 100]]),
@@ -26,9 +26,19 @@ CASES = {
 
 @pytest.mark.parametrize("repeats", [1, 2, 32, 64, 1000])
 @pytest.mark.parametrize("case", CASES)
-def test_cases_that_others_get_wrong(case, repeats):
+@pytest.mark.parametrize("wide", [False, True])
+def test_cases_that_others_get_wrong(case, repeats, wide):
     x, w = (np.tile(np.array(part, np.float32), repeats) for part in CASES[case])
+    if wide:  # too large to be multiplied in floats
+        w = np.tile(w, (1 + 10_000 // w.size, 1))
     np.testing.assert_allclose(fr.Linear(w)(x), product(x, w), rtol=0.01)
+
+
+@pytest.mark.parametrize("n", [1, 5000])
+@pytest.mark.parametrize(("x", "w"), [(3e38, 1), (1, 3e38)])
+def test_a_sum_may_pass_through_overflow(x, w, n):
+    y = fr.Linear(np.full((n, 3), w, np.float32))(np.float32([x, x, -x]))
+    np.testing.assert_allclose(y, 3e38, rtol=1e-6)
 
 
 @pytest.mark.parametrize("k", [131_072, 131_073, 200_000, 1_000_000])
@@ -52,12 +62,15 @@ def test_long_rows_with_outliers():
 @pytest.mark.parametrize("k", [2, 64, 1000])
 def test_a_weight_of_minus_128(k):
     layer = fr.Linear(np.full((1, k), -128, np.int8), weight_max=127)
-    np.testing.assert_allclose(layer(np.float32([[-1] * k, [1] * k])), [[128 * k], [-128 * k]], 1e-6)
+    np.testing.assert_allclose(
+        layer(np.float32([[-1] * k, [1] * k])), [[128 * k], [-128 * k]], 1e-6
+    )
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_zeros_give_exactly_the_activated_bias(activation):
-    bias, w, x = normal(20), normal(20, 70), normal(3, 70)
+@pytest.mark.parametrize("k", [70, 700])
+def test_zeros_give_exactly_the_activated_bias(activation, k):
+    bias, w, x = normal(20), normal(20, k), normal(3, k)
     expected = fr.Linear(w[:, :0], bias, activation=activation)(x[:, :0])
     np.testing.assert_allclose(expected, [activate(activation, bias)] * 3, atol=2e-6, rtol=2e-6)
     np.testing.assert_array_equal(fr.Linear(w, bias, activation=activation)(0 * x), expected)
@@ -68,7 +81,7 @@ def test_zeros_give_exactly_the_activated_bias(activation):
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize(("k", "place"), [(2, 0), (100, 3), (100, 99)])
+@pytest.mark.parametrize(("k", "place"), [(2, 0), (100, 99), (300, 3), (300, 299)])
 def test_a_row_that_is_not_finite_stays_so_and_spreads_nowhere(activation, bad, k, place):
     w, x = normal(34, k), normal(3, k)
     w[:, place] = w[0] = 0
@@ -193,7 +206,9 @@ def test_error_on_other_distributions(inputs, weights):
     assert relative_error(fr.Linear(w)(x), product(x, w)) <= most
 
 
-@given(st.integers(0, 40), st.integers(0, 300), st.integers(0, 100), st.sampled_from(list(ACTIVATIONS)))
+@given(
+    st.integers(0, 40), st.integers(0, 300), st.integers(0, 100), st.sampled_from(list(ACTIVATIONS))
+)
 def test_any_size(m, k, n, activation):
     x, w, bias = normal(m, k), normal(2 * n, k, seed=1) / 10, normal(2 * n)
     if activation != "swish_glu":
@@ -208,7 +223,9 @@ def test_any_size(m, k, n, activation):
     np.testing.assert_allclose(fused, activate(activation, value), atol=2e-6, rtol=2e-6)
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(300, 200, 70), (40, 1000, 1000), (7, 5000, 130)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(300, 37, 70), (300, 200, 70), (40, 1000, 1000), (7, 5000, 130)]
+)
 def test_a_row_depends_on_itself_alone(m, k, n, set_threads):
     x, w = normal(m, k), normal(n, k)
     x[1::5, :4] *= 500

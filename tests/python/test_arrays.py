@@ -13,8 +13,8 @@ from hypothesis.extra import numpy as arrays
 
 import ferrule as fr
 
-NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
-NAMES += ["complex64", "complex128"]
+NAMES = ["bool", *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64))]
+NAMES += ["float16", "float32", "float64", "complex64", "complex128"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -164,5 +164,3 @@ def test_any_view_is_copied(data, shape):
 def test_a_large_copy_is_split_correctly():
     a = np.arange(301 * 1001).reshape(301, 1001)[::-1, 1:].T
     np.testing.assert_array_equal(fr.asnumpy(fr.asarray(a, dtype="float32")), a)
-
-

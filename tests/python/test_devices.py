@@ -33,7 +33,11 @@ def test_malformed_strings_are_quoted(text):
     ("arguments", "error", "words"),
     [
         ([""], ValueError, "must not be empty"),
-        (["gpu"], ValueError, "unknown device type 'gpu'; the registered types are cpu, opencl, cuda"),
+        (
+            ["gpu"],
+            ValueError,
+            "unknown device type 'gpu'; the registered types are cpu, opencl, cuda",
+        ),
         (["CUDA"], ValueError, "Did you mean 'cuda'"),
         (["cuda:99999999999"], ValueError, "cannot be parsed"),
         (["cpu:4294967296"], ValueError, "cannot be parsed"),

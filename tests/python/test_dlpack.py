@@ -6,9 +6,9 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from reference import run_python
 
 import ferrule as fr
+from reference import run_python
 
 
 class Legacy:
@@ -55,7 +55,9 @@ def python_api(name, result, *arguments):
 
 
 new_capsule = python_api("PyCapsule_New", ctypes.py_object, *[ctypes.c_void_p] * 3)
-capsule_pointer = python_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+capsule_pointer = python_api(
+    "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
+)
 rename_capsule = python_api("PyCapsule_SetName", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
 
 

@@ -3,15 +3,15 @@
 import re
 import sys
 
-import checkpoint
-import embed
 import numpy as np
 import pytest
 import torch
+
+import checkpoint
+import embed
+import ferrule as fr
 from bert import Encoder, FloatLinear
 from reference import ROOT, run
-
-import ferrule as fr
 
 SENTENCES = embed.read_passages(embed.TEXT)
 
@@ -106,7 +106,11 @@ def test_the_c_example_builds_with_cmake_alone(tmp_path):
     assert exported(fr._core.__file__) == {"PyInit__core"}
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/linear.md", ROOT / "docs/arrays.md"], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page",
+    [ROOT / "README.md", ROOT / "docs/linear.md", ROOT / "docs/arrays.md"],
+    ids=lambda p: p.name,
+)
 def test_python_in_the_docs(page):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks

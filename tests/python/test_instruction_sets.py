@@ -3,14 +3,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from reference import run, run_python
 
 import ferrule as fr
+from reference import run, run_python
 
 AVX2 = {"avx2", "fma"}
 AVX512 = AVX2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
 # Best first, by what /proc/cpuinfo must list.
-KERNELS = {"avx512_vnni": AVX512 | {"avx512_vnni"}, "avx512": AVX512, "avx2": AVX2, "portable": set()}
+KERNELS = {
+    "avx512_vnni": AVX512 | {"avx512_vnni"},
+    "avx512": AVX512,
+    "avx2": AVX2,
+    "portable": set(),
+}
 FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 RUNNABLE = [name for name, needs in KERNELS.items() if needs <= FLAGS]
 

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from reference import ACTIVATIONS, activate, normal
 
 import ferrule as fr
+from reference import ACTIVATIONS, activate, normal
 
-M, K, N = 6, 70, 70
+M, K, N = 6, 99, 99
 W, BIAS, X = normal(N, K), normal(N), normal(M, K)
 LAYER = fr.Linear(W, BIAS)
 Y = LAYER(X)
@@ -154,13 +154,13 @@ def test_weight_max():
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_activations_by_number(name):
-    assert fr.Linear(W, activation=ACTIVATIONS[name][0]).activation == name
+    assert fr.Linear(W[1:], activation=ACTIVATIONS[name][0]).activation == name
 
 
 def test_description():
-    layer = fr.Linear(W, activation="swish_glu", device="cpu", weight_dtype=fr.int8)
+    layer = fr.Linear(W[1:], activation="swish_glu", device="cpu", weight_dtype=fr.int8)
     assert (layer.in_features, layer.out_features, layer.weight_dtype) == (K, N // 2, "int8")
-    assert repr(layer) == "<ferrule.Linear 70 -> 35, int8, swish_glu, on cpu>"
+    assert repr(layer) == "<ferrule.Linear 99 -> 49, int8, swish_glu, on cpu>"
     assert fr.Linear(W, activation="silu").activation == "swish"
     assert copy.deepcopy(layer) is layer
     assert 768 * 3072 <= fr.Linear(normal(3072, 768)).nbytes <= 1.05 * 768 * 3072
@@ -208,7 +208,7 @@ def spoiled(value):
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        ({"weight": W[0]}, ValueError, r"must be a matrix \[out, in\], but it has shape \[70\]"),
+        ({"weight": W[0]}, ValueError, r"must be a matrix \[out, in\], but it has shape \[99\]"),
         ({"weight": spoiled(np.nan)}, ValueError, r"weight\[3, 5\] is NaN"),
         ({"weight": spoiled(1e300)}, ValueError, r"weight\[3, 5\] is infinite as a float32"),
         ({"weight": W + 1j}, TypeError, "weight must be real, not complex64"),
@@ -219,7 +219,7 @@ def spoiled(value):
         ({"weight": np.broadcast_to(1.0, (1, 2**31))}, ValueError, r"longer than 2\^30"),
         ({"weight": np.broadcast_to(1.0, (2**29, 2**30))}, MemoryError, "quantised weight"),
         ({"weight": W[:3], "activation": "swish_glu"}, ValueError, "even number"),
-        ({"bias": BIAS[:3]}, ValueError, r"bias has shape \[3\], but the weight \[70, 70\]"),
+        ({"bias": BIAS[:3]}, ValueError, r"bias has shape \[3\], but the weight \[99, 99\]"),
         ({"weight_max": [1, 2]}, ValueError, r"weight_max has shape \[2\]"),
         ({"weight_max": -1}, ValueError, "weight_max must be finite and not negative"),
         ({"weight_dtype": "uint8"}, ValueError, "weight_dtype must be int8, not uint8"),
@@ -242,7 +242,7 @@ def test_bad_layers(arguments, error, words):
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        ({"x": X[:, :5]}, ValueError, r"x has 5 features .* the weight \[70, 70\] expects 70"),
+        ({"x": X[:, :5]}, ValueError, r"x has 5 features .* the weight \[99, 99\] expects 99"),
         ({"x": 1.0}, ValueError, "x is a scalar"),
         ({"x": X + 1j}, TypeError, "x must be real"),
         ({"x": X.astype(np.int8)}, TypeError, "x is int8, which holds quantised codes"),
@@ -251,11 +251,11 @@ def test_bad_layers(arguments, error, words):
         ({"x": np.ma.masked_less(X, 0)}, ValueError, "x has masked entries"),
         ({"x": torch.tensor(X).to_sparse()}, BufferError, "x cannot be read from PyTorch"),
         ({"x": torch.empty(M, K, device="meta")}, BufferError, "x cannot be read from PyTorch"),
-        ({"residual": Y[:1]}, ValueError, r"residual has shape \[1, 70\], but the result"),
+        ({"residual": Y[:1]}, ValueError, r"residual has shape \[1, 99\], but the result"),
         ({"out_dtype": "int32", "out": None}, TypeError, "out_dtype must be a float type"),
         ({"out_dtype": "bfloat16", "out": None}, TypeError, "which NumPy lacks"),
         ({"out_dtype": "float16"}, TypeError, "out_dtype is float16, but out is float32"),
-        ({"out": Y[:2].copy()}, ValueError, r"out has shape \[2, 70\]"),
+        ({"out": Y[:2].copy()}, ValueError, r"out has shape \[2, 99\]"),
         ({"out": read_only(Y)}, ValueError, "out is read-only"),
         ({"out": Y.astype(int)}, TypeError, "out must be a float type, not int64"),
         ({"out": Y.tolist()}, ValueError, "out cannot be used without a copy"),
@@ -271,4 +271,4 @@ def test_bad_calls_write_nothing(arguments, error, words):
 
 def test_a_gated_layer_takes_no_residual():
     with pytest.raises(ValueError, match="swish_glu layer takes no residual"):
-        fr.Linear(W, activation="swish_glu")(X, residual=Y[:, :35])
+        fr.Linear(W[1:], activation="swish_glu")(X, residual=Y[:, :49])

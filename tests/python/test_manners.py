@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from reference import normal, run_python
 
 import ferrule as fr
+from reference import normal, run_python
 
 WORK = """
 import os, time

@@ -54,10 +54,11 @@ static fr_status report_first_not_finite(const fr_quantize_args *args) {
             float spare;
             float value = *read_block(args->source, row, k, 1, &spare);
             if (!isfinite(value))
-                return fr_cpu.host->set_error(FR_ERROR_VALUE,
-                                         "%s[%" PRId64 ", %" PRId64 "] is %s as a float32, but "
-                                         "only finite values can be quantised",
-                                         args->name, row, k, isnan(value) ? "NaN" : "infinite");
+                return fr_cpu.host->set_error(
+                    FR_ERROR_VALUE,
+                    "%s[%" PRId64 ", %" PRId64 "] is %s as a float32, but "
+                    "only finite values can be quantised",
+                    args->name, row, k, isnan(value) ? "NaN" : "infinite");
         }
     }
     return fr_cpu.host->set_error(FR_ERROR_VALUE, "%s changed while it was being read", args->name);

@@ -134,6 +134,14 @@ typedef struct fr_kernels {
 
     const fr_product_kernels *product;
 
+    /* Copies a row, padded with zeros to whole vectors. Returns whether any entry is NaN, or has a
+     * magnitude over `limit`. */
+    bool (*stage_floats)(const float *x, int64_t count, float limit, float *row);
+    /* values[row] = x[row] * panel + bias, for a panel stored as [feature][column]. `values` is
+     * FR_STRIP wide. */
+    void (*dot_floats)(const float *x, int64_t x_stride, int32_t rows, int64_t depth,
+                       const float *panel, const float *bias, float *values);
+
     /* values[row] = (the row's sums at their steps + its exceptions' products) * scales + bias.
      * `sums` has the rows' terms in order. Everything is aligned, and FR_STRIP wide. */
     void (*scale)(const fr_encoded_row *rows, int32_t count, const int32_t *sums,

@@ -186,7 +186,8 @@ static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *
     const char *record = tile->data;
     const uint8_t *codes = weights->codes;
     fr_ints totals[FR_STRIP_PANELS][VECTORS] = {0};
-    for (int64_t left = weights->groups; left > 0; left--, codes += FR_GROUP_BYTES, record += stride) {
+    for (int64_t left = weights->groups; left > 0;
+         left--, codes += FR_GROUP_BYTES, record += stride) {
         int64_t ahead = fr_prefetch_across_panels(weights, left);
         FR_UNROLL
         for (int64_t p = 0; p < FR_STRIP_PANELS; p++) {
@@ -207,7 +208,8 @@ static void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
         return;
     }
     for (int64_t p = 0; p < weights->panels; p++)
-        dot_panel(tile, weights->codes + p * weights->panel_stride, weights->groups, sums + p * FR_PANEL);
+        dot_panel(tile, weights->codes + p * weights->panel_stride, weights->groups,
+                  sums + p * FR_PANEL);
 }
 
 const fr_product_kernels FR_KERNEL(product) = {

@@ -7,11 +7,6 @@
 
 enum { CHAINS = 4, STEP = CHAINS * FR_LANES };
 
-/* As integers, magnitudes keep their order, and NaN is above them all. */
-FR_INLINE fr_ints magnitude(fr_real v) {
-    return (fr_ints)v & INT32_MAX;
-}
-
 /* The float sums have several chains, to hide their latency. */
 typedef struct tally {
     fr_ints largest, beyond;
@@ -20,7 +15,7 @@ typedef struct tally {
 
 FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importance, float norm,
                         float limit, bool limited) {
-    fr_ints size = magnitude(v);
+    fr_ints size = fr_magnitude(v);
     if (limited) {
         fr_ints over = size > (fr_ints)fr_splat(limit);
         sums->beyond -= over;
@@ -88,7 +83,7 @@ int32_t FR_KERNEL(find_beyond)(const float *x, int64_t count, float limit, int32
         FR_UNROLL
         for (int64_t c = 0; c < STEP; c += FR_LANES) {
             fr_real v = k + STEP <= count ? fr_load(x + k + c) : fr_load_some(x, k + c, count);
-            lanes |= (uint64_t)fr_lanes_greater(magnitude(v), ceiling) << c;
+            lanes |= (uint64_t)fr_lanes_greater(fr_magnitude(v), ceiling) << c;
         }
         for (; lanes && found < capacity; lanes &= lanes - 1)
             features[found++] = (int32_t)(k + __builtin_ctzll(lanes));

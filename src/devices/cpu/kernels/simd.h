@@ -56,6 +56,11 @@ FR_INLINE void fr_store(float *address, fr_real v) {
     fr_store_ints(address, (fr_ints)v);
 }
 
+/* As integers, magnitudes keep their order, and NaN is above them all. */
+FR_INLINE fr_ints fr_magnitude(fr_real v) {
+    return (fr_ints)v & INT32_MAX;
+}
+
 /* Four bytes, in every lane. */
 FR_INLINE fr_ints fr_broadcast(const void *address) {
     int32_t value;
@@ -80,14 +85,14 @@ FR_INLINE fr_ints fr_swap_lanes(fr_ints v, int distance) {
     return swapped;
 }
 
-#define FR_DEFINE_REDUCTION(name, scalar, vector, combined) \
-    FR_INLINE scalar name(vector v) { \
-        FR_UNROLL \
+#define FR_DEFINE_REDUCTION(name, scalar, vector, combined)              \
+    FR_INLINE scalar name(vector v) {                                    \
+        FR_UNROLL                                                        \
         for (int distance = FR_LANES / 2; distance > 0; distance /= 2) { \
-            vector other = (vector)fr_swap_lanes((fr_ints)v, distance); \
-            v = (combined); \
-        } \
-        return v[0]; \
+            vector other = (vector)fr_swap_lanes((fr_ints)v, distance);  \
+            v = (combined);                                              \
+        }                                                                \
+        return v[0];                                                     \
     }
 FR_DEFINE_REDUCTION(fr_sum_of_lanes, float, fr_real, v + other)
 FR_DEFINE_REDUCTION(fr_sum_of_int_lanes, int32_t, fr_ints, v + other)

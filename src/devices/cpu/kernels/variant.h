@@ -25,6 +25,8 @@ FR_DECLARE_KERNEL(fr_kernels, find_beyond);
 FR_DECLARE_KERNEL(fr_kernels, quantize);
 FR_DECLARE_KERNEL(fr_kernels, subtract);
 FR_DECLARE_KERNEL(fr_kernels, product);
+FR_DECLARE_KERNEL(fr_kernels, stage_floats);
+FR_DECLARE_KERNEL(fr_kernels, dot_floats);
 FR_DECLARE_KERNEL(fr_kernels, scale);
 FR_DECLARE_KERNEL(fr_kernels, add);
 extern const fr_activate FR_KERNEL(activate)[FR_ACTIVATION_END];

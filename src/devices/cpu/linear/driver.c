@@ -7,7 +7,7 @@
 enum { X, RESULT, ADDEND };
 
 typedef struct worker_state {
-    fr_block block;
+    fr_block *block;
     int64_t block_index;
     bool results_are_floats;
     float *spare_row;
@@ -31,7 +31,7 @@ static void lay_out(const linear_job *job, worker_state *state, fr_arena *arena)
     state->results = fr_arena_take(arena, job->plan.block_rows, sizeof(char *));
     state->addends = fr_arena_take(arena, job->plan.block_rows, sizeof(char *));
     state->spare_row = fr_arena_take(arena, job->layer->depth, sizeof(float));
-    fr_block_lay_out(&state->block, job->layer, job->plan.block_rows, arena);
+    state->block = job->layer->product->lay_out(job->layer, job->plan.block_rows, arena);
 }
 
 static worker_state *state_of(const linear_job *job, int32_t worker) {
@@ -56,21 +56,22 @@ static void load_block(const linear_job *job, worker_state *state, int64_t index
         lay_out(job, state, &(fr_arena){.base = (char *)state});
     state->block_index = index;
     state->results_are_floats = true;
-    fr_block_clear(&state->block);
+    state->block->row_count = state->block->tile_count = 0;
 
     int64_t position = index * job->plan.block_rows;
     int64_t end = fr_min(position + job->plan.block_rows, job->rows.count);
     while (position < end) {
         fr_run run = fr_walk_run(&job->rows, position, end);
         for (int64_t i = 0; i < run.length; i++, position++) {
-            int32_t row = state->block.row_count;
+            int32_t row = state->block->row_count;
             state->results[row] = row_address(args->result, &run, RESULT, i);
             state->results_are_floats &=
                 fr_span_is_floats(row_span(args->result, state->results[row], 0));
             if (args->addend)
                 state->addends[row] = row_address(args->addend, &run, ADDEND, i);
             fr_span x = row_span(args->x, row_address(args->x, &run, X, i), 0);
-            fr_block_add_row(&state->block, fr_read_floats(x, job->layer->depth, state->spare_row));
+            job->layer->product->add_row(state->block,
+                                         fr_read_floats(x, job->layer->depth, state->spare_row));
         }
     }
 }
@@ -112,11 +113,11 @@ static void compute_strip(const linear_job *job, const worker_state *state, int6
     int64_t width = FR_IS_GATED(job->layer->activation) ? FR_STRIP / 2 : FR_STRIP;
     int64_t start = strip * width;
     int32_t columns = (int32_t)fr_min(width, job->layer->outputs - start);
-    for (int32_t tile = 0; tile < state->block.tile_count; tile++) {
-        fr_tile_rows rows = state->block.tiles[tile];
+    for (int32_t tile = 0; tile < state->block->tile_count; tile++) {
+        fr_tile_rows rows = state->block->tiles[tile];
         if (state->results_are_floats)
             prefetch_results(state->results + rows.first, rows.count, start, columns);
-        fr_block_multiply(&state->block, tile, strip, state->values);
+        job->layer->product->multiply(state->block, tile, strip, state->values);
         if (job->args->addend)
             add_addend(job->args->addend, state->addends + rows.first, rows.count, start, columns,
                        state->values);

@@ -62,7 +62,8 @@ static inline summary summarize(const row_state *state, const float *x, float li
     float largest = survey.largest;
     float norm = 1;
     double unit = 1;
-    if (largest > 0 && largest < INFINITY && (largest < 0x1p-30F || largest > 0x1p30F)) {
+    if (largest > 0 && largest < INFINITY &&
+        (largest < 1 / FR_ORDINARY_RANGE || largest > FR_ORDINARY_RANGE)) {
         norm = ldexpf(1, (int)fr_max(-126, fr_min(-ilogbf(largest), 126)));
         unit = 1 / (double)norm;
         fr_cpu.kernels->survey(x, layer->depth, layer->importance, norm, limit, &survey);
@@ -145,7 +146,8 @@ static void add_exceptions(const row_state *state, const float *x, int32_t count
 
 /* Rounds all but the exceptions from `first` on. The largest entry lands exactly on `level`, so
  * rows of equal magnitudes have no error. */
-static void round_term(const row_state *state, const float *x, summary kept, int level, int32_t first) {
+static void round_term(const row_state *state, const float *x, summary kept, int level,
+                       int32_t first) {
     int8_t *codes = state->encoder->codes[state->row->terms];
     float factor = kept.largest > 0 ? (float)level / (kept.largest * kept.norm) : 0;
     fr_cpu.kernels->quantize(x, state->encoder->layer->depth, kept.norm, factor, codes);
@@ -178,8 +180,8 @@ static bool fill_term(const row_state *state, const float *x, summary kept, int3
 static const float *find_residue(const row_state *state, const float *x, int32_t first) {
     const fr_encoder *encoder = state->encoder;
     int term = state->row->terms - 1;
-    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term], state->row->steps[term],
-                             encoder->residue);
+    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term],
+                             state->row->steps[term], encoder->residue);
     for (int32_t i = first; i < state->row->exception_count; i++)
         encoder->residue[state->exceptions[i].feature] = 0;
     return encoder->residue;
@@ -218,7 +220,8 @@ void fr_encode_row(const fr_encoder *encoder, const float *x, fr_exception *exce
             fr_cpu.kernels->find_beyond(x, depth, kept.largest, encoder->features, kept.beyond));
     bool coherent = layer->coherence > MOST_COHERENCE;
     double result_size =
-        coherent ? hypot(whole.signal, (double)layer->coherence * mean_of(layer, x, whole.norm)) : 0;
+        coherent ? hypot(whole.signal, (double)layer->coherence * mean_of(layer, x, whole.norm))
+                 : 0;
     for (int32_t first = 0;; first = row->exception_count) {
         bool as_planned = fill_term(&state, x, kept, first);
         double allowed = (as_planned ? MOST_ERROR : ORDINARY_ERROR) * whole.signal;

@@ -5,10 +5,13 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "base/size.h"
+#include "devices/cpu/linear/product.h"
 
 /* Each task packs these features of every row, and so owns their statistics. */
 enum { CHUNK_GROUPS = 16, CHUNK = CHUNK_GROUPS * FR_GROUP };
+
+/* Up to here, counting padding, a float product is the quicker, and its weights fit in L1. */
+enum { MOST_FLOAT_WEIGHTS = 8192 };
 
 typedef struct pack_job {
     const fr_linear_form *form;
@@ -104,8 +107,18 @@ static void pack_columns(fr_cpu_layer *layer, const fr_linear_form *form) {
         layer->maxima[column] = row < 0 ? 0 : form->maxima[row];
         layer->bias[column] = row < 0 ? 0 : form->bias[row];
         layer->scales[column] = layer->maxima[column] / 127;
-        layer->extreme |= layer->maxima[column] > 0 && layer->scales[column] < FLT_MIN;
+        layer->extreme |= layer->maxima[column] > FR_ORDINARY_RANGE ||
+                          (layer->maxima[column] > 0 && layer->scales[column] < FLT_MIN);
     }
+}
+
+static void unpack_floats(const fr_cpu_layer *layer) {
+    float *weight = layer->floats;
+    for (int64_t first = 0; first < layer->panels * FR_PANEL; first += FR_PANEL)
+        for (int64_t k = 0; k < layer->depth; k++)
+            for (int64_t column = first; column < first + FR_PANEL; column++)
+                *weight++ = (float)(*fr_packed_at(layer, column, k) - FR_WEIGHT_OFFSET) *
+                            layer->scales[column];
 }
 
 static fr_cpu_layer *lay_out(fr_cpu_layer *layer, fr_arena *arena) {
@@ -117,6 +130,9 @@ static fr_cpu_layer *lay_out(fr_cpu_layer *layer, fr_arena *arena) {
     layer->scales = fr_arena_take(arena, layer->strips * FR_STRIP, sizeof(float));
     layer->bias = fr_arena_take(arena, layer->strips * FR_STRIP, sizeof(float));
     layer->codes = fr_arena_take(arena, layer->panels, (size_t)layer->panel_stride);
+    int64_t weights = layer->panels * FR_PANEL * layer->depth;
+    if (weights <= MOST_FLOAT_WEIGHTS)
+        layer->floats = fr_arena_take(arena, weights, sizeof(float));
     return home;
 }
 
@@ -150,6 +166,9 @@ fr_status fr_cpu_layer_create(fr_target target, const void *untyped, void **obje
     summarize_features(&layer, form->columns);
     layer.coherence = measure_coherence(form);
     pack_columns(&layer, form);
+    layer.product = layer.floats && !layer.extreme ? &fr_float_product : &fr_int8_product;
+    if (layer.floats)
+        unpack_floats(&layer);
     *home = layer;
     *object = home;
     *bytes = arena.used;

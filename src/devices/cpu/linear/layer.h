@@ -4,7 +4,13 @@
 
 #include "devices/cpu/state.h"
 
+/* Products and sums of squares stay inside float32 for magnitudes from 1 / this to this. */
+#define FR_ORDINARY_RANGE 0x1p30F
+
+typedef struct fr_product fr_product;
+
 typedef struct fr_cpu_layer {
+    const fr_product *product;
     int64_t depth, groups;
     int64_t outputs; /* result columns */
     int64_t panels, strips, panel_stride;
@@ -15,6 +21,7 @@ typedef struct fr_cpu_layer {
     /* By packed column, padded to whole strips. A gated layer alternates panels of gates with
      * panels of their partners. */
     uint8_t *codes;
+    float *floats; /* the weight again, as [panel][feature][column], if the layer is very small */
     float *maxima, *scales, *bias;
 
     /* What encoding a row needs to know about the weights. */
@@ -31,8 +38,13 @@ static inline uint8_t *fr_packed_at(const fr_cpu_layer *layer, int64_t column, i
            column % FR_PANEL * 4 + feature % 4;
 }
 
-fr_status fr_cpu_layer_create(fr_target target, const void *form, void **object, size_t *bytes);
-fr_status fr_cpu_layer_export(fr_target target, const void *object, const void *form);
+/* A column's value from its sum of input times code, in double, where no scale can overflow. */
+static inline float fr_scale_widely(const fr_cpu_layer *layer, int64_t column, double sum) {
+    return (float)(sum * (double)layer->maxima[column] / 127 + (double)layer->bias[column]);
+}
+
+fr_status fr_cpu_layer_create(fr_target target, const void *untyped, void **object, size_t *bytes);
+fr_status fr_cpu_layer_export(fr_target target, const void *object, const void *untyped);
 void fr_cpu_layer_destroy(fr_target target, void *object);
 
 #endif

@@ -1,4 +1,4 @@
-/* How a call is cut into tasks. A task is a block of rows by a run of strips. A worker encodes a
+/* How a call is cut into tasks. A task is a block of rows by a run of strips. A worker prepares a
  * block for itself when it first meets it, so workers never wait for each other. */
 #ifndef FR_CPU_LINEAR_PLAN_H
 #define FR_CPU_LINEAR_PLAN_H

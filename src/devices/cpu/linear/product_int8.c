@@ -1,4 +1,18 @@
+/* Encoded rows times int8 weights. */
+#include "devices/cpu/linear/encode.h"
 #include "devices/cpu/linear/product.h"
+
+typedef struct int8_block {
+    fr_block base;
+    fr_encoder encoder;
+    int32_t slots;
+    bool extreme; /* some row is */
+    fr_encoded_row *rows;
+    fr_exception *exceptions, *next_exception;
+    char *tile_data;
+    size_t slice_bytes, tile_bytes;
+    int32_t *sums;
+} int8_block;
 
 enum { SLICE = FR_SLICE_GROUPS * FR_GROUP };
 
@@ -15,66 +29,68 @@ static int32_t groups_in_slice(const fr_cpu_layer *layer, int64_t slice) {
     return (int32_t)fr_min(FR_SLICE_GROUPS, layer->groups - slice * FR_SLICE_GROUPS);
 }
 
-int64_t fr_block_row_bytes(const fr_cpu_layer *layer) {
-    return term_bytes(layer->groups);
+static fr_product_costs costs(const fr_cpu_layer *layer) {
+    const fr_product_kernels *product = fr_cpu.kernels->product;
+    return (fr_product_costs){.row_bytes = term_bytes(layer->groups),
+                              .tile_rows = product->tile_terms,
+                              .per_row = 250 + 1.2 * (double)layer->depth,
+                              .per_multiplication = 1.0 / product->macs_per_cycle,
+                              .per_weight_read = 0.04};
 }
 
-void fr_block_lay_out(fr_block *block, const fr_cpu_layer *layer, int32_t most_rows,
-                      fr_arena *arena) {
+static fr_block *lay_out(const fr_cpu_layer *layer, int32_t most_rows, fr_arena *arena) {
     int32_t tile_terms = fr_cpu.kernels->product->tile_terms;
-    fr_encoder_lay_out(&block->encoder, layer, arena);
-    block->slots = (int32_t)fr_min(tile_terms, (int64_t)most_rows * FR_MOST_TERMS);
-    block->slice_bytes =
-        (size_t)fr_round_up(block->slots * term_bytes(groups_in_slice(layer, 0)), FR_CACHE_LINE);
-    block->tile_bytes = block->slice_bytes * (size_t)count_slices(layer);
+    int8_block *home = fr_arena_take(arena, 1, sizeof *home);
+    int8_block block = {.base.layer = layer};
+    fr_encoder_lay_out(&block.encoder, layer, arena);
+    block.slots = (int32_t)fr_min(tile_terms, (int64_t)most_rows * FR_MOST_TERMS);
+    block.slice_bytes =
+        (size_t)fr_round_up(block.slots * term_bytes(groups_in_slice(layer, 0)), FR_CACHE_LINE);
+    block.tile_bytes = block.slice_bytes * (size_t)count_slices(layer);
     /* Room for the worst case, of which ordinary rows touch little. */
-    int64_t most_tiles = fr_divide_up(most_rows, block->slots / FR_MOST_TERMS);
-    block->sums = fr_arena_take(arena, tile_terms, FR_STRIP * sizeof *block->sums);
-    block->rows = fr_arena_take(arena, most_rows, sizeof *block->rows);
-    block->tiles = fr_arena_take(arena, most_tiles, sizeof *block->tiles);
-    block->tile_data = fr_arena_take(arena, most_tiles, block->tile_bytes);
-    block->exceptions = fr_arena_take(arena, (int64_t)most_rows * fr_most_exceptions(layer),
-                                      sizeof *block->exceptions);
+    int64_t most_tiles = fr_divide_up(most_rows, block.slots / FR_MOST_TERMS);
+    block.sums = fr_arena_take(arena, tile_terms, FR_STRIP * sizeof *block.sums);
+    block.rows = fr_arena_take(arena, most_rows, sizeof *block.rows);
+    block.base.tiles = fr_arena_take(arena, most_tiles, sizeof(fr_tile_rows));
+    block.tile_data = fr_arena_take(arena, most_tiles, block.tile_bytes);
+    block.exceptions = fr_arena_take(arena, (int64_t)most_rows * fr_most_exceptions(layer),
+                                     sizeof *block.exceptions);
+    if (!home)
+        return NULL;
+    *home = block;
+    return &home->base;
 }
 
-void fr_block_clear(fr_block *block) {
-    block->row_count = block->tile_count = 0;
-    block->extreme = false;
-    block->next_exception = block->exceptions;
-}
-
-static fr_tile slice_of_tile(const fr_block *block, int32_t tile, int64_t slice) {
+static fr_tile slice_of_tile(const int8_block *block, int32_t tile, int64_t slice) {
     char *data =
         block->tile_data + (size_t)tile * block->tile_bytes + (size_t)slice * block->slice_bytes;
-    return (fr_tile){data, block->slots, block->tiles[tile].terms, tile};
+    return (fr_tile){data, block->slots, block->base.tiles[tile].terms, tile};
 }
 
-void fr_block_add_row(fr_block *block, const float *x) {
-    const fr_cpu_layer *layer = block->encoder.layer;
-    fr_encoded_row *row = &block->rows[block->row_count];
+static void add_row(fr_block *base, const float *x) {
+    int8_block *block = (int8_block *)base;
+    if (base->row_count == 0) {
+        block->extreme = false;
+        block->next_exception = block->exceptions;
+    }
+    fr_encoded_row *row = &block->rows[base->row_count];
     fr_encode_row(&block->encoder, x, block->next_exception, row);
     block->extreme |= row->extreme;
     block->next_exception += row->exception_count;
 
-    if (block->tile_count == 0 ||
-        block->tiles[block->tile_count - 1].terms + row->terms > block->slots)
-        block->tiles[block->tile_count++] = (fr_tile_rows){.first = block->row_count};
-    fr_tile_rows *rows = &block->tiles[block->tile_count - 1];
-    for (int64_t slice = 0; slice < count_slices(layer); slice++) {
-        fr_tile tile = slice_of_tile(block, block->tile_count - 1, slice);
+    int32_t first_slot = fr_block_extend(base, row->terms, block->slots)->terms - row->terms;
+    for (int64_t slice = 0; slice < count_slices(base->layer); slice++) {
+        fr_tile tile = slice_of_tile(block, base->tile_count - 1, slice);
         for (int t = 0; t < row->terms; t++)
             fr_cpu.kernels->product->pack_term(block->encoder.codes[t] + slice * SLICE,
-                                               groups_in_slice(layer, slice), &tile,
-                                               rows->terms + t);
+                                               groups_in_slice(base->layer, slice), &tile,
+                                               first_slot + t);
     }
-    rows->terms += row->terms;
-    rows->count++;
-    block->row_count++;
 }
 
-static fr_weights multiply_slice(const fr_block *block, int32_t tile, int64_t strip,
+static fr_weights multiply_slice(const int8_block *block, int32_t tile, int64_t strip,
                                  int64_t slice) {
-    const fr_cpu_layer *layer = block->encoder.layer;
+    const fr_cpu_layer *layer = block->base.layer;
     int64_t panel = strip * FR_STRIP_PANELS;
     fr_weights weights = {
         layer->codes + panel * layer->panel_stride + slice * SLICE * FR_PANEL, layer->panel_stride,
@@ -100,16 +116,15 @@ static void scale_widely(const fr_cpu_layer *layer, const fr_encoded_row *row, c
         }
     }
     for (int32_t c = 0; c < columns; c++)
-        values[c] = (float)(totals[c] * (double)layer->maxima[start + c] / 127 +
-                            (double)layer->bias[start + c]);
+        values[c] = fr_scale_widely(layer, start + c, totals[c]);
 }
 
 /* Redoes the rows that the `scale` kernel cannot: those with extreme magnitudes, and all rows of a
  * layer that is several slices deep. Doubles add the slices' sums exactly. */
-static __attribute__((noinline)) void finish_widely(const fr_block *block, int32_t tile,
+static __attribute__((noinline)) void finish_widely(const int8_block *block, int32_t tile,
                                                     int64_t strip, int32_t columns, float *values) {
-    const fr_cpu_layer *layer = block->encoder.layer;
-    fr_tile_rows rows = block->tiles[tile];
+    const fr_cpu_layer *layer = block->base.layer;
+    fr_tile_rows rows = block->base.tiles[tile];
     int64_t slices = count_slices(layer);
     double sums[FR_MOST_TILE_TERMS][FR_STRIP] = {0};
     for (int64_t slice = 0; slice < slices; slice++) {
@@ -125,12 +140,15 @@ static __attribute__((noinline)) void finish_widely(const fr_block *block, int32
             scale_widely(layer, row, sums[term], strip * FR_STRIP, columns, values);
 }
 
-void fr_block_multiply(const fr_block *block, int32_t tile, int64_t strip, float *values) {
-    const fr_cpu_layer *layer = block->encoder.layer;
-    fr_tile_rows rows = block->tiles[tile];
+static void multiply(const fr_block *base, int32_t tile, int64_t strip, float *values) {
+    const int8_block *block = (const int8_block *)base;
+    const fr_cpu_layer *layer = block->base.layer;
+    fr_tile_rows rows = block->base.tiles[tile];
     fr_weights weights = multiply_slice(block, tile, strip, 0);
     fr_cpu.kernels->scale(block->rows + rows.first, rows.count, block->sums, &weights,
                           layer->scales + strip * FR_STRIP, layer->bias + strip * FR_STRIP, values);
     if (block->extreme || layer->groups > FR_SLICE_GROUPS)
         finish_widely(block, tile, strip, weights.panels * FR_PANEL, values);
 }
+
+const fr_product fr_int8_product = {costs, lay_out, add_row, multiply};

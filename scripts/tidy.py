@@ -1,0 +1,39 @@
+"""Runs clang-tidy on every C file, with the flags of each way in which it is compiled."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build/tidy"
+# Their own builds need oneDNN 3, or are projects apart. Headers are enough to check them.
+LOOSE = [*ROOT.glob("bench/native/*.c"), *ROOT.glob("examples/c/*.c")]
+
+
+def tidy(arguments: list[str]) -> bool:
+    done = subprocess.run(["clang-tidy", "--quiet", *arguments], capture_output=True, text=True)
+    if done.returncode != 0:
+        print(done.stdout, done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
+    options = ["TESTS=ON", "PYTHON=ON", "EMULATE_AVX512=OFF"]
+    configure = ["cmake", "-S", str(ROOT), "-B", str(BUILD), "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    configure += [f"-DPython_EXECUTABLE={sys.executable}", *(f"-DFERRULE_{o}" for o in options)]
+    subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
+    commands = json.loads((BUILD / "compile_commands.json").read_bytes())
+    jobs = [["-p", str(BUILD), file] for file in sorted({command["file"] for command in commands})]
+    flags = ["-fopenmp", f"-I{ROOT}/include", f"-isystem{ROOT}/build/onednn/include"]
+    jobs += [[str(file), "--", *flags] for file in LOOSE]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(tidy, jobs))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")
+    sys.exit(not all(passed))
+
+
+if __name__ == "__main__":
+    main()

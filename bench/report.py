@@ -50,11 +50,11 @@ class Result:
 
     def summary(self) -> str:
         mean = statistics.geometric_mean(row.ratio for row in self.rows)
-        worst = min(row.ratio for row in self.rows)
-        table = self.table
-        return line(
-            [table.title, against(mean, table.mean_target), against(worst, table.row_target)]
-        )
+        worst = min(self.rows, key=lambda row: row.ratio)
+        verdict = against(worst.ratio, self.table.row_target)
+        if worst.limit:
+            verdict += f", at {worst.limit / next(iter(worst.seconds.values())):.0%} of the limit"
+        return line([self.table.title, against(mean, self.table.mean_target), verdict])
 
     def section(self) -> list[str]:
         errors = ", ".join(

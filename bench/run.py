@@ -27,7 +27,11 @@ checked against float64 first. A ratio is the fastest peer's time over Ferrule's
 drawn anew on each run (here, `--seed {seed}`).
 
 ONNX Runtime runs `DynamicQuantizeMatMul` and `com.microsoft.Gelu` in one session. PyTorch runs the
-operator behind its dynamic int8 `Linear`. oneDNN runs `matmul`. All have packed weights.
+operator behind its dynamic int8 `Linear`. Both have packed weights. oneDNN runs `matmul`, with the
+weights reordered once into the layout that it asks for.
+
+The limit is the longer of two times: reading the weights, and running the instruction set's usual
+int8 sequence on registers alone. Without VNNI, Ferrule uses a shorter sequence, and can beat that.
 """
 
 

@@ -54,6 +54,10 @@ def from_torch(shape: Shape) -> dict[str, Contender]:
 
 def all_tables(seed: int, native: Native) -> list[Table]:
     sizes = shapes(seed)
+
+    def limits(shape: Shape) -> dict[str, Contender]:
+        return native.limits(Problem.normal(shape))
+
     return [
         Table(
             "gelu",
@@ -63,6 +67,7 @@ def all_tables(seed: int, native: Native) -> list[Table]:
             lambda shape: python_peers.contenders(Problem.normal(shape, gelu=True)),
             mean_target=1.5,
             row_target=1.1,
+            limits=limits,
         ),
         Table(
             "plain",
@@ -72,18 +77,16 @@ def all_tables(seed: int, native: Native) -> list[Table]:
             lambda shape: python_peers.contenders(Problem.normal(shape)),
             mean_target=1.25,
             row_target=1.0,
+            limits=limits,
         ),
         Table(
             "c",
             "From C, against oneDNN",
-            "Ferrule quantises its input; oneDNN is given it already quantised. The limit is the "
-            "longer of two times: reading the weights, and running the instruction set's usual "
-            "int8 sequence on registers alone. Without VNNI, Ferrule uses a shorter sequence, and "
-            "so can beat that.",
+            "Ferrule quantises its input; oneDNN is given it already quantised.",
             sizes,
             lambda shape: native.contenders(Problem.normal(shape)),
             mean_target=1.0,
-            limits=lambda shape: native.limits(Problem.normal(shape)),
+            limits=limits,
         ),
         Table(
             "outliers",

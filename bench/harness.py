@@ -69,6 +69,14 @@ def _take_turn(contender: Contender) -> float:
     return statistics.median(batches)
 
 
+def front_runners(contenders: Mapping[str, Contender]) -> dict[str, Contender]:
+    """The first, and those of the rest that come within twice the time of their quickest."""
+    subject, *peers = contenders
+    trials = {name: _take_turn(contenders[name]) for name in peers}
+    near = [name for name in peers if trials[name] <= 2 * min(trials.values())]
+    return {name: contenders[name] for name in (subject, *near)}
+
+
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
     """Each contender's median time in seconds, over turns taken in rotation."""
     turns: dict[str, list[float]] = {name: [] for name in contenders}

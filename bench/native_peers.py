@@ -65,14 +65,19 @@ class Native:
             "oneDNN": self._contender("onednn", problem, x_bytes, codes, scales, bias),
         }
 
+    def reading(self, size: int) -> Contender:
+        """Only reading so many bytes."""
+        number, count = ctypes.c_int, ctypes.c_int64
+        read = self.function("read_memory", ctypes.c_uint64, ctypes.c_void_p, count, number, count)
+        words, threads = aligned(np.ones(size // 8, np.uint64)), fr.get_num_threads()
+        return Contender(lambda n: read(words.ctypes.data, len(words), threads, n))
+
     def limits(self, problem: Problem) -> dict[str, Contender]:
         """Doing only the layer's multiplications, and only its reading of the weights."""
         number, size = ctypes.c_int, ctypes.c_int64
         peak = self.function("multiply_at_peak", ctypes.c_double, ctypes.c_char_p, number, size)
-        read = self.function("read_memory", ctypes.c_uint64, ctypes.c_void_p, size, number, size)
         isa, threads = fr.cpu_isa().encode(), fr.get_num_threads()
-        words = aligned(np.ones(problem.weight.size // 8, np.uint64))
-        limits = {"memory": Contender(lambda n: read(words.ctypes.data, len(words), threads, n))}
+        limits = {"memory": self.reading(problem.weight.size)}
         if per_round := peak(isa, threads, 1) * threads:
             rounds = max(1, round(len(problem.x) * problem.weight.size / per_round))
             limits["instructions"] = Contender(lambda n: peak(isa, threads, n * rounds))

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from problems import Shape
-from tables import Table
+from table import Page, Table
 
 
 @dataclass
 class Row:
-    shape: Shape
+    case: object
     seconds: dict[str, float]
     errors: dict[str, float]
     limit: float | None
@@ -22,10 +21,15 @@ class Row:
         subject, *others = self.seconds.values()
         return min(others) / subject
 
-    def cells(self) -> list[str]:
-        times = [*self.seconds.values(), *([self.limit] if self.limit else [])]
+    def cells(self, only_best_peer: bool) -> list[str]:
+        subject, *others = self.seconds
+        best = min(others, key=self.seconds.__getitem__)
+        shown = [subject, best] if only_best_peer else self.seconds
+        times = [*(self.seconds[name] for name in shown), *([self.limit] if self.limit else [])]
         micros = [f"{t * 1e6:,.{2 if t < 1e-5 else 1 if t < 1e-4 else 0}f}" for t in times]
-        return [str(self.shape), *micros, f"{self.ratio:.2f}"]
+        if only_best_peer:
+            micros[1] = f"{best}: {micros[1]}"
+        return [str(self.case), *micros, f"{self.ratio:.2f}"]
 
 
 def line(cells: list[str]) -> str:
@@ -40,12 +44,16 @@ def against(figure: float, target: float | None) -> str:
 
 @dataclass
 class Result:
+    page: Page
     table: Table
     rows: list[Row] = field(default_factory=list)
 
     def header(self) -> list[str]:
-        names = [*self.rows[0].seconds, *(["Limit"] if self.rows[0].limit else [])]
-        titles = ["M x K x N", *(f"{name}, µs" for name in names), "Ratio"]
+        names = list(self.rows[0].seconds)
+        if self.page.only_best_peer:
+            names[1:] = ["Best peer"]
+        names += ["Limit"] if self.rows[0].limit else []
+        titles = [self.page.case_title, *(f"{name}, µs" for name in names), "Ratio"]
         return [line(titles), line(["---"] + ["---:"] * (len(titles) - 1))]
 
     def summary(self) -> str:
@@ -57,13 +65,15 @@ class Result:
         return line([self.table.title, against(mean, self.table.mean_target), verdict])
 
     def section(self) -> list[str]:
-        errors = ", ".join(
-            f"{name} {statistics.median(row.errors[name] for row in self.rows):.2%}"
-            for name in self.rows[0].errors
-        )
-        about = f"{self.table.about} Median error against float64: {errors}."
-        rows = [line(row.cells()) for row in self.rows]
-        return [f"## {self.table.title}", "", about, "", *self.header(), *rows, ""]
+        about = self.table.about
+        if not self.page.only_best_peer:
+            errors = ", ".join(
+                f"{name} {statistics.median(row.errors[name] for row in self.rows):.2%}"
+                for name in self.rows[0].errors
+            )
+            about += f" Median error against float64: {errors}."
+        rows = [line(row.cells(self.page.only_best_peer)) for row in self.rows]
+        return [f"## {self.table.title}", "", *([about, ""] if about else []), *self.header(), *rows, ""]
 
 
 def summaries(results: list[Result]) -> list[str]:
@@ -72,16 +82,18 @@ def summaries(results: list[Result]) -> list[str]:
 
 
 def plot(results: list[Result], path: Path) -> None:
-    figure = Figure(figsize=(11, 4.5), layout="constrained")
+    """A line for each table, with a dot for each row."""
+    figure = Figure(figsize=(9, 1 + 0.4 * len(results)), layout="constrained")
     axes = figure.subplots()
-    width = 0.8 / len(results)
-    for i, result in enumerate(results):
-        places = [j + (i + 0.5) * width - 0.4 for j in range(len(result.rows))]
-        axes.bar(places, [row.ratio for row in result.rows], width, label=result.table.title)
-    labels = [str(row.shape) for row in results[0].rows]
-    axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
-    axes.axhline(1, color="black", linewidth=0.8)
-    axes.set(xlabel="M x K x N", ylabel="Times faster than the best peer")
+    for place, result in enumerate(results):
+        ratios = [row.ratio for row in result.rows]
+        axes.plot(ratios, [place] * len(ratios), "o", color="C0", alpha=0.45)
+        axes.plot(statistics.geometric_mean(ratios), place, "|", color="C3", markersize=18, mew=2)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_yticks(range(len(results)), [result.table.title for result in results])
+    axes.set_ylim(len(results) - 0.5, -0.5)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel("Speed against the best peer: each row, and their geometric mean")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
     figure.savefig(path, dpi=90)

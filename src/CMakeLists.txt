@@ -6,11 +6,17 @@ add_library(ferrule_internal INTERFACE)
 target_include_directories(ferrule_internal INTERFACE ${PROJECT_SOURCE_DIR}/include .)
 
 add_library(ferrule_objects OBJECT
-  base/dtype.c base/error.c base/memory.c base/version.c base/walk.c
+  base/dtype.c base/error.c base/float_mode.c base/memory.c base/version.c base/walk.c
   core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/layout.c core/parallel.c
   core/registry.c core/submit.c core/tensor.c core/thread_count.c
-  ops/activation.c ops/copy.c ops/linear.c ops/linear_apply.c ops/linear_form.c
-  devices/cpu/backend.c devices/cpu/copy.c devices/cpu/processor.c devices/cpu/quantize.c
+  ops/activation.c ops/copy.c ops/linear.c ops/linear_apply.c ops/linear_form.c ops/transfer.c
+  ops/histogram/column.c ops/histogram/edges.c ops/histogram/finish.c ops/histogram/functions.c
+  ops/histogram/quantiles.c ops/histogram/regroup.c ops/histogram/rules.c ops/histogram/state.c
+  ops/histogram/statistics.c ops/histogram/sums.c ops/histogram/thresholds.c
+  devices/cpu/backend.c devices/cpu/copy.c devices/cpu/extent.c devices/cpu/processor.c
+  devices/cpu/quantize.c devices/cpu/reader.c
+  devices/cpu/histogram/counter.c devices/cpu/histogram/driver.c devices/cpu/histogram/locator.c
+  devices/cpu/histogram/plan.c devices/cpu/histogram/small_integers.c devices/cpu/histogram/table.c
   devices/cpu/linear/driver.c devices/cpu/linear/encode.c devices/cpu/linear/layer.c
   devices/cpu/linear/plan.c devices/cpu/linear/product_float.c devices/cpu/linear/product_int8.c)
 target_link_libraries(ferrule_objects PRIVATE ferrule_internal OpenMP::OpenMP_C)
@@ -19,7 +25,8 @@ set(objects $<TARGET_OBJECTS:ferrule_objects>)
 
 # Compiles the kernels for one instruction set, as the object library ferrule_kernels_<name>.
 function(ferrule_add_kernels name vector_bytes product)
-  set(sources cast.c epilogue.c floats.c rows.c table.c weights.c product_${product}.c)
+  set(sources cast.c cells.c epilogue.c extend.c floats.c locate.c rows.c table.c weights.c
+              product_${product}.c)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/devices/cpu/kernels/)
   add_library(ferrule_kernels_${name} OBJECT ${sources})
   target_link_libraries(ferrule_kernels_${name} PRIVATE ferrule_internal)

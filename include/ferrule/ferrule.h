@@ -3,7 +3,7 @@
  * Errors. A function that can fail returns an fr_status, and fr_last_error says why. On failure it
  * leaves its results untouched. Nothing aborts, exits or prints.
  *
- * Ownership. Queues, tensors and layers are counted references. A function that gives one through
+ * Ownership. Queues, tensors, layers and histogram states are counted references. A function that gives one through
  * a result pointer gives a reference that you release; one that returns it directly lends it.
  * Releasing NULL does nothing. Functions that cannot fail need objects that are not NULL.
  *
@@ -32,6 +32,7 @@ typedef struct fr_device fr_device;
 typedef struct fr_queue fr_queue;
 typedef struct fr_tensor fr_tensor;
 typedef struct fr_linear fr_linear;
+typedef struct fr_histogram_state fr_histogram_state;
 
 /* The FR_VERSION of the library that is loaded. */
 FR_API const char *fr_version(void);
@@ -56,6 +57,9 @@ FR_API fr_status fr_dtype_parse(const char *name, fr_dtype *dtype);
 FR_API fr_status fr_get_num_threads(int *count);
 /* For the whole process, from 1 to FR_MAX_THREADS. OpenMP's own setting is left alone. */
 FR_API fr_status fr_set_num_threads(int count);
+/* Caps the threads for the calling thread's own calls, as a worker in some other pool would want.
+ * 0 lifts the cap. Returns the earlier one. */
+FR_API int fr_limit_threads(int count);
 /* The instruction set in use, such as "avx2". Fails if FERRULE_ISA names none. */
 FR_API fr_status fr_cpu_isa(const char **name);
 
@@ -122,12 +126,17 @@ FR_API fr_status fr_tensor_empty(fr_queue *queue, fr_dtype dtype, int ndim, cons
                                  fr_tensor **tensor);
 /* The same memory, computing on another queue of the same device. */
 FR_API fr_status fr_tensor_on_queue(const fr_tensor *source, fr_queue *queue, fr_tensor **tensor);
+/* The same memory, at one index of an axis, which the result lacks. */
+FR_API fr_status fr_tensor_select(const fr_tensor *source, int axis, int64_t index,
+                                  fr_tensor **tensor);
 /* A new row-major tensor with `source`'s values, on any device. FR_DTYPE_DEFAULT keeps the type. */
 FR_API fr_status fr_tensor_convert(const fr_tensor *source, fr_dtype dtype, fr_queue *queue,
                                    fr_tensor **tensor);
 /* Copies between tensors of one shape, on any devices, casting as fr_copy_args describes. They may
  * overlap. Dropping an imaginary part is FR_ERROR_TYPE. */
 FR_API fr_status fr_tensor_copy(const fr_tensor *source, fr_tensor *destination);
+/* The one element of a real tensor, with its type. */
+FR_API fr_status fr_tensor_item(const fr_tensor *tensor, fr_number *number);
 
 FR_API fr_tensor *fr_tensor_retain(fr_tensor *tensor);
 FR_API void fr_tensor_release(fr_tensor *tensor);
@@ -196,6 +205,124 @@ FR_API fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x,
 /* The same, into a float tensor of the result's shape, which may overlap the inputs. */
 FR_API fr_status fr_linear_apply_into(const fr_linear *layer, const fr_tensor *x,
                                       const fr_tensor *residual, fr_tensor *out);
+
+/* ---- Histograms ----
+ *
+ * These follow NumPy's functions of the same names, and PyTorch's histc. A sample is in bin i when
+ * edges[i] <= x < edges[i + 1], compared exactly; the last bin holds its right edge too. Results are
+ * new tensors on the samples' queue. docs/histograms.md has the rest. */
+
+/* Values of any shape, some of which may be missing. */
+typedef struct fr_column {
+    const fr_tensor *values;
+    const fr_tensor *missing; /* bool, of the same shape: true for entries to leave out; or NULL */
+    bool nan_is_missing;      /* so NaN is no error in finding a range, and no weight */
+} fr_column;
+
+/* One axis's bins: `edges` if given, else as many as `rule` chooses, else `count`. */
+typedef struct fr_bins {
+    int64_t count;
+    const fr_number *range; /* its two ends, or NULL to find it from the samples */
+    const char *rule;       /* "auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt" */
+    const fr_tensor *edges;
+} fr_bins;
+
+/* Start from FR_HISTOGRAM_OPTIONS_INIT. Members left zero take their defaults. */
+typedef struct fr_histogram_options {
+    size_t size;
+    fr_column weights; /* of the samples' shape; none if `values` is NULL */
+    /* The axes of the samples to count along, negative from the end; NULL for all. The result has
+     * the others, and then the bins. */
+    const int *axes;
+    int axis_count;
+    bool density;
+    bool keeps_integers; /* fr_histogramdd: give int64 or uint64 sums as they are, not as float64 */
+    fr_tensor *out;      /* receives the result, and is then what `counts` is given */
+} fr_histogram_options;
+
+/* clang-format off */
+#define FR_HISTOGRAM_OPTIONS_INIT \
+    {sizeof(fr_histogram_options), {NULL, NULL, false}, NULL, 0, false, false, NULL}
+/* clang-format on */
+
+/* Counts are int64. Weights sum in int64, uint64, float64 or complex128, and an integer sum that
+ * overflows is FR_ERROR_VALUE. `options` may be NULL. With `counts` NULL, only the edges are found,
+ * as by NumPy's histogram_bin_edges. */
+FR_API fr_status fr_histogram(const fr_column *samples, const fr_bins *bins,
+                              const fr_histogram_options *options, fr_tensor **counts,
+                              fr_tensor **edges);
+/* The same in up to FR_MAX_DIMS dimensions, with a column, bins and edges for each. Integer results
+ * are converted to float64. With two columns, this is NumPy's histogram2d. */
+FR_API fr_status fr_histogramdd(int dimensions, const fr_column *samples, const fr_bins *bins,
+                                const fr_histogram_options *options, fr_tensor **counts,
+                                fr_tensor **edges);
+/* If `range` is NULL, or its ends are equal, it is found from the samples. */
+FR_API fr_status fr_histc(const fr_column *samples, int64_t bins, const fr_number *range,
+                          const fr_histogram_options *options, fr_tensor **counts);
+/* How often each integer from 0 up occurs in a vector. Weighted sums are float64. */
+FR_API fr_status fr_bincount(const fr_column *samples, int64_t least_length,
+                             const fr_histogram_options *options, fr_tensor **counts);
+
+/* For data that comes in pieces. A column's extremes are a vector of its type with no or two
+ * entries, and the pieces' extremes, joined, give the same edges as all their samples. Counts over
+ * the same edges add up. `fr_histogram_finish` then applies the options' `density`,
+ * `keeps_integers` and `out` to the total, which has the bins as its last axes. */
+FR_API fr_status fr_column_extremes(const fr_column *column, fr_tensor **extremes);
+FR_API fr_status fr_histogram_finish(const fr_tensor *sums, int dimensions,
+                                     const fr_tensor *const *edges,
+                                     const fr_histogram_options *options, fr_tensor **counts);
+
+/* ---- Histograms with state ----
+ *
+ * Edges are float64. Each axis also has two flow bins, for what falls below and above. A call that
+ * fails leaves the state as it was. */
+
+/* Each of `bins` has edges, or a count and a range. */
+FR_API fr_status fr_histogram_create(int dimensions, const fr_bins *bins, fr_queue *queue,
+                                     fr_histogram_state **state);
+FR_API fr_histogram_state *fr_histogram_retain(fr_histogram_state *state);
+FR_API void fr_histogram_release(fr_histogram_state *state);
+
+FR_API int fr_histogram_dimensions(const fr_histogram_state *state);
+FR_API fr_queue *fr_histogram_queue(const fr_histogram_state *state);
+
+/* Takes a column for each dimension. `weights` is NULL, or has the columns' shape, or no axes. */
+FR_API fr_status fr_histogram_fill(fr_histogram_state *state, const fr_column *samples,
+                                   const fr_column *weights);
+/* Adds `other`, which must have equal edges, to `state`. */
+FR_API fr_status fr_histogram_merge(fr_histogram_state *state, fr_histogram_state *other);
+/* A new state with these axes, in this order, summed over the others and their flow bins. With
+ * `axes` NULL, a copy. */
+FR_API fr_status fr_histogram_project(fr_histogram_state *state, int count, const int *axes,
+                                      fr_histogram_state **projected);
+
+typedef enum fr_growth { FR_GROW_DOWN = 1, FR_GROW_UP = 2, FR_GROW_BOTH_WAYS = 3 } fr_growth;
+
+/* Doubles an axis's range by merging pairs of bins and adding empty ones. The count of bins must be
+ * even, or a multiple of 4 to grow both ways, and nothing may lie in a flow bin on a side that
+ * grows. Every sample stays in the bin that the new edges give it. */
+FR_API fr_status fr_histogram_double_range(fr_histogram_state *state, int axis, fr_growth growth);
+
+typedef enum fr_histogram_part {
+    FR_HISTOGRAM_VALUES = 0,    /* sums of weights: int64 until a weight is a float, then float64 */
+    FR_HISTOGRAM_VARIANCES = 1, /* sums of their squares: int64 until there is a weight */
+    FR_HISTOGRAM_COUNTS = 2     /* effective counts, values^2 / variances, of the variances' type */
+} fr_histogram_part;
+
+/* These four give copies on the CPU. */
+FR_API fr_status fr_histogram_read(fr_histogram_state *state, fr_histogram_part part, bool flow,
+                                   fr_tensor **result);
+FR_API fr_status fr_histogram_edges(fr_histogram_state *state, int axis, fr_tensor **edges);
+/* How many samples have been NaN on some axis. */
+FR_API fr_status fr_histogram_nan_count(fr_histogram_state *state, int64_t *count);
+/* For one axis: the values below which the fractions `q` of the weight lie, interpolated within
+ * bins. With `flow`, the flow bins count, and a quantile that lies in one is infinite. */
+FR_API fr_status fr_histogram_quantiles(fr_histogram_state *state, const fr_tensor *q, bool flow,
+                                        fr_tensor **result);
+
+/* Replaces the contents by what the functions above gave, with flow bins. */
+FR_API fr_status fr_histogram_load(fr_histogram_state *state, const fr_tensor *values,
+                                   const fr_tensor *variances, int64_t nan_count);
 
 #ifdef __cplusplus
 }

@@ -82,6 +82,13 @@ enum {
     FR_BYTE_SWAPPED = 2 /* tensor flag: the opposite byte order to the host's; host memory only */
 };
 
+/* One value of any real type, exactly. `{.value = 2.5}` is a plain number. */
+typedef struct fr_number {
+    double value;   /* the nearest double */
+    int32_t excess; /* of an integer beyond 2^53, over `value` */
+    fr_dtype dtype; /* FR_DTYPE_DEFAULT if it has no type of its own, as Python's numbers have not */
+} fr_number;
+
 /* A tensor as a kernel sees it, borrowed for the call. Elements need not be aligned. */
 typedef struct fr_view {
     size_t size;
@@ -102,7 +109,9 @@ typedef struct fr_view {
 typedef enum fr_primitive_id {
     FR_PRIMITIVE_COPY = 1,     /* run: fr_copy_args */
     FR_PRIMITIVE_QUANTIZE = 2, /* run: fr_quantize_args */
-    FR_PRIMITIVE_LINEAR = 3    /* create and export: fr_linear_form; run: fr_linear_args */
+    FR_PRIMITIVE_LINEAR = 3,   /* create and export: fr_linear_form; run: fr_linear_args */
+    FR_PRIMITIVE_EXTENT = 4,   /* run: fr_extent_args */
+    FR_PRIMITIVE_HISTOGRAM = 5 /* run: fr_histogram_args */
 } fr_primitive_id;
 
 /* Copies between views of one shape, casting. Floats round to nearest even. A float bound for an
@@ -147,6 +156,48 @@ typedef struct fr_linear_args {
     const fr_view *addend; /* shaped as `result`, and may be the very same view; or NULL */
     const fr_view *result; /* [..., N], or N / 2 for swish_glu; any float type; not empty */
 } fr_linear_args;
+
+/* Samples are compared in their "compared type": float64 for float64, float32 for the other floats,
+ * uint64 for uint64, and int64 for the other integers and bool. */
+
+/* The least and the greatest value: NaN twice if there is a NaN, and 1 and 0 if there are none. */
+typedef struct fr_extent_args {
+    size_t size;
+    const fr_view *values;  /* real */
+    const fr_view *missing; /* bool, of the same shape: true for values to ignore; or NULL */
+    const fr_view *result;  /* [2], contiguous, of the compared type */
+    int32_t skips_nan;      /* nonzero: ignore NaN too */
+} fr_extent_args;
+
+/* A sample's slot is the number of thresholds that are at most the sample, compared exactly, even
+ * if subnormal. So 0 is below the bins, 1 to `bins` are the bins, and `bins + 1` is above them. */
+typedef struct fr_histogram_axis {
+    size_t size;
+    const fr_view *samples; /* real */
+    const fr_view *missing; /* bool: true for samples to ignore; or NULL */
+    int64_t bins;           /* from 1 to 2^31 - 3 */
+    /* Host memory, of the compared type, never decreasing. There are fewer than `bins + 1` if the
+     * type cannot reach the last ones. NULL, for integer samples, stands for 0, 1, ..., `bins`. */
+    const void *thresholds;
+    int64_t threshold_count;
+} fr_histogram_axis;
+
+/* Adds each sample's weight to its cell. The samples, weights and masks all have one shape. The
+ * cells are row-major, at most 2^31: first the kept axes of that shape, then each axis's bins. */
+typedef struct fr_histogram_args {
+    size_t size;
+    const fr_histogram_axis *const *axes;
+    int32_t axis_count;
+    int32_t skips_nan_weights;      /* nonzero: a NaN weight is a missing one */
+    uint64_t kept_axes;             /* a bit for each axis of the shape that is not summed over */
+    const fr_view *weights;         /* cast to the type of `sums`; or NULL for ones */
+    const fr_view *missing_weights; /* bool; or NULL */
+    const fr_view *sums;            /* contiguous: int64 or uint64, which wrap, or float64 */
+    const fr_view *squares;         /* float64, like `sums`, for the squared weights; or NULL */
+    /* One int64, to which samples that are NaN on some axis are added. With it, each axis has two
+     * more cells, for its slots below and above. If it is NULL, all those samples are ignored. */
+    const fr_view *nan_count;
+} fr_histogram_args;
 
 /* Where work goes. */
 typedef struct fr_target {

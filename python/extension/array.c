@@ -25,6 +25,20 @@ fr_tensor *array_tensor(PyObject *object) {
     return Py_IS_TYPE(object, array_type) ? tensor_of(object) : NULL;
 }
 
+PyObject *unstack_array(PyObject *array, int axis) {
+    const fr_tensor *tensor = array_tensor(array);
+    if (!tensor || axis < 0 || axis >= fr_tensor_ndim(tensor))
+        return PyErr_Format(PyExc_TypeError, "%R is not an Array with an axis %d", array, axis);
+    PyObject *views = PyTuple_New(fr_tensor_shape(tensor)[axis]);
+    for (int64_t index = 0; views && index < fr_tensor_shape(tensor)[axis]; index++) {
+        fr_tensor *view;
+        PyObject *item = check(fr_tensor_select(tensor, axis, index, &view)) < 0 ? NULL : array_object(view);
+        if (!item || PyTuple_SetItem(views, index, item) < 0)
+            Py_CLEAR(views);
+    }
+    return views;
+}
+
 static void array_dealloc(PyObject *self) {
     drop_tensor(tensor_of(self));
     free_object(self);

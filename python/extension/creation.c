@@ -1,4 +1,4 @@
-/* asarray and from_dlpack */
+/* asarray, from_dlpack and unstack */
 #include "extension.h"
 
 /* Why the tensor cannot be shared as it is, or NULL. Arrays are always in native byte order. */
@@ -67,7 +67,14 @@ static PyObject *from_dlpack(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     return tensor ? place_array(tensor, FR_DTYPE_DEFAULT, queue, copy) : NULL;
 }
 
+static PyObject *unstack(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *array;
+    int axis;
+    return PyArg_ParseTuple(args, "Oi", &array, &axis) ? unstack_array(array, axis) : NULL;
+}
+
 static PyMethodDef functions[] = {
+    {"unstack", unstack, METH_VARARGS, "unstack(x, axis, /)\n--\n\nViews of x at each index of an axis."},
     {"asarray", WITH_KEYWORDS(asarray),
      "asarray(obj, /, *, dtype=None, device=None, copy=None)\n--\n\n"
      "An Array from an array of any library, a buffer, a sequence or a number.\n\n"

@@ -63,6 +63,8 @@ int add_array(PyObject *module);
 PyObject *array_object(fr_tensor *tensor);
 /* Borrowed; or NULL, with no exception, if the object is not an Array. */
 fr_tensor *array_tensor(PyObject *object);
+/* A tuple of an Array's views at each index of an axis. */
+PyObject *unstack_array(PyObject *array, int axis);
 
 /* ---- exchange.c ---- */
 
@@ -131,11 +133,13 @@ PyObject *export_to_torch(fr_tensor *tensor);
 /* Tells autograd that a tensor has been overwritten. */
 int note_torch_write(PyObject *object);
 
-/* ---- creation.c and linear.c ---- */
+/* ---- creation.c, linear.c, histogram.c and histogram_state.c ---- */
 
 int add_creation(PyObject *module);
 /* `tensor` with the type and on the queue asked for, if any. Takes over the reference. */
 PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_mode copy);
 int add_linear(PyObject *module);
+int add_histograms(PyObject *module);
+int add_histogram_state(PyObject *module);
 
 #endif

@@ -79,8 +79,8 @@ static fr_tensor *wrap_array(PyArrayObject *array, const char *name) {
     if (host.dtype == FR_DTYPE_DEFAULT) {
         PyErr_Format(PyExc_TypeError,
                      "%s reads as NumPy dtype %S, which Ferrule lacks; pass numbers, or convert it "
-                     "with .astype('float32')",
-                     name, PyArray_DESCR(array));
+                     "with .astype('%s')",
+                     name, PyArray_DESCR(array), PyArray_ISDATETIME(array) ? "int64" : "float64");
         return NULL;
     }
     fr_tensor *tensor;

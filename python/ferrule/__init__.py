@@ -1,4 +1,4 @@
-"""Fast, accurate quantised linear layers, from a small tensor runtime in C."""
+"""Fast quantised linear layers and exact histograms, from a small tensor runtime in C."""
 
 from ferrule._core import (
     Array,
@@ -30,13 +30,16 @@ from ferrule._core import (
     uint32,
     uint64,
 )
+from ferrule._histograms import bincount, histc, histogram, histogram2d, histogram_bin_edges, histogramdd
 from ferrule._numpy import asnumpy, from_numpy, to_numpy
 from ferrule._queues import normalize_queue_device
+from ferrule._streaming import Histogram
 
 __all__ = [
-    "Array", "DType", "Device", "DeviceError", "Linear", "Queue", "__version__", "asarray",
-    "asnumpy", "bfloat16", "bool", "complex64", "complex128", "cpu_isa", "devices", "float16",
-    "float32", "float64", "from_dlpack", "from_numpy", "get_num_threads", "int8", "int16", "int32",
-    "int64", "normalize_queue_device", "set_num_threads", "to_numpy", "uint8", "uint16", "uint32",
-    "uint64",
+    "Array", "DType", "Device", "DeviceError", "Histogram", "Linear", "Queue", "__version__",
+    "asarray", "asnumpy", "bfloat16", "bincount", "bool", "complex64", "complex128", "cpu_isa",
+    "devices", "float16", "float32", "float64", "from_dlpack", "from_numpy", "get_num_threads",
+    "histc", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "int8", "int16",
+    "int32", "int64", "normalize_queue_device", "set_num_threads", "to_numpy", "uint8", "uint16",
+    "uint32", "uint64",
 ]  # fmt: skip

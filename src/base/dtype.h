@@ -24,6 +24,13 @@ typedef struct fr_dtype_facts {
 
 extern const fr_dtype_facts fr_dtypes[FR_DTYPE_END];
 
+/* The type of a real dtype's thresholds and extremes, which holds all its values. */
+static inline fr_dtype fr_compared_dtype(fr_dtype dtype) {
+    if (fr_dtypes[dtype].kind == FR_KIND_FLOAT)
+        return dtype == FR_FLOAT64 ? FR_FLOAT64 : FR_FLOAT32;
+    return dtype == FR_UINT64 ? FR_UINT64 : FR_INT64;
+}
+
 /* Fails with a message that starts with `name` unless `dtype` is one of the fifteen. */
 fr_status fr_check_dtype(const char *name, fr_dtype dtype);
 

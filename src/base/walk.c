@@ -62,3 +62,12 @@ fr_run fr_walk_run(const fr_walk *walk, int64_t position, int64_t end) {
     }
     return run;
 }
+
+fr_patch fr_walk_patch(const fr_walk *walk, int64_t position, int64_t end) {
+    fr_patch patch = {fr_walk_run(walk, position, end), 1, walk->axes[walk->ndim > 1].strides};
+    int64_t length = walk->axes[0].length;
+    if (walk->ndim > 1 && patch.run.length == length && end - position >= 2 * length)
+        patch.repeats = fr_min((end - position) / length,
+                               walk->axes[1].length - position / length % walk->axes[1].length);
+    return patch;
+}

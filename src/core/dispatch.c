@@ -25,7 +25,7 @@ static fr_status explain(fr_status status, const char *operation, const fr_devic
 static fr_status check_devices(const fr_launch *launch) {
     const fr_operand *first = &launch->operands[0];
     const fr_device *device = fr_tensor_device(first->tensor);
-    for (const fr_operand *other = first + 1; other < first + FR_MOST_OPERANDS; other++)
+    for (const fr_operand *other = first + 1; other < first + launch->operand_count; other++)
         if (other->tensor && fr_tensor_device(other->tensor) != device)
             return fr_fail(FR_ERROR_VALUE, "%s: %s is on %s, but %s is on %s", launch->operation,
                            first->name, device->string, other->name,
@@ -39,7 +39,7 @@ static fr_status check_devices(const fr_launch *launch) {
 static fr_status submit(const fr_launch *launch, fr_queue *queue) {
     fr_primitive primitive;
     FR_TRY(find_primitive(queue, launch->primitive, &primitive));
-    for (int i = 0; i < FR_MOST_OPERANDS; i++)
+    for (int i = 0; i < launch->operand_count; i++)
         if (launch->operands[i].tensor)
             FR_TRY(fr_submit_after(queue, &launch->operands[i].tensor->buffer->usage));
     if (launch->prepared)

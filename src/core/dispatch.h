@@ -2,6 +2,7 @@
 #ifndef FR_CORE_DISPATCH_H
 #define FR_CORE_DISPATCH_H
 
+#include "base/size.h"
 #include "core/tensor.h"
 
 /* An object that a device has prepared, such as a packed layer. */
@@ -13,8 +14,6 @@ typedef struct fr_prepared {
     fr_usage usage;
 } fr_prepared;
 
-enum { FR_MOST_OPERANDS = 4 };
-
 typedef struct fr_operand {
     const char *name;        /* for messages */
     const fr_tensor *tensor; /* NULL where an optional one is absent */
@@ -25,9 +24,13 @@ typedef struct fr_launch {
     fr_primitive_id primitive;
     const void *args;
     fr_prepared *prepared;                 /* or NULL */
-    fr_operand operands[FR_MOST_OPERANDS]; /* every tensor in `args`; the first picks the queue */
+    const fr_operand *operands;            /* every tensor in `args`; the first picks the queue */
+    int operand_count;
     bool is_empty;                         /* there is nothing to compute, so only the checks run */
 } fr_launch;
+
+#define FR_OPERANDS(...) \
+    .operands = (fr_operand[]){__VA_ARGS__}, .operand_count = FR_COUNT_OF(((fr_operand[]){__VA_ARGS__}))
 
 /* Checks that everything is on one device, orders the queues, and runs the device's kernel. */
 fr_status fr_dispatch(const fr_launch *launch);

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/float_mode.h"
 #include "base/size.h"
 #include "core/thread_count.h"
 
@@ -91,8 +92,11 @@ void fr_parallel_for(int64_t count, int32_t workers, fr_task task, void *context
         start += count / range_count + (i < count % range_count);
         ranges[i].end = start;
     }
+    /* Results must not depend on which thread takes a task. */
+    fr_float_mode mode = fr_get_float_mode();
 #pragma omp parallel num_threads(team)
     {
+        FR_USE_FLOAT_MODE(mode);
         int32_t worker = omp_get_thread_num();
         if (worker < workers)
             drain(ranges, range_count, worker, task, context);

@@ -1,5 +1,7 @@
 #include "core/tensor.h"
 
+#include <inttypes.h>
+
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -143,6 +145,23 @@ fr_status fr_tensor_empty(fr_queue *queue, fr_dtype dtype, int ndim, const int64
     return fr_tensor_deliver(allocate_elements(made), made, tensor);
 }
 
+static fr_status share(const fr_tensor *source, fr_queue *queue, const fr_view *layout,
+                       fr_tensor **tensor) {
+    fr_tensor *made;
+    FR_TRY(lay_out(queue, layout->dtype, layout->ndim, layout->shape, layout->strides, &made));
+    made->view.memory = source->view.memory;
+    made->view.offset = layout->offset;
+    made->view.flags = source->view.flags;
+    made->buffer = source->buffer;
+    fr_add_reference(&made->buffer->references);
+    *tensor = made;
+    return FR_OK;
+}
+
+fr_status fr_tensor_view(const fr_tensor *source, const fr_view *layout, fr_tensor **tensor) {
+    return share(source, source->queue, layout, tensor);
+}
+
 fr_status fr_tensor_on_queue(const fr_tensor *source, fr_queue *queue, fr_tensor **tensor) {
     FR_REQUIRE("tensor", source);
     FR_REQUIRE("tensor", tensor);
@@ -150,16 +169,27 @@ fr_status fr_tensor_on_queue(const fr_tensor *source, fr_queue *queue, fr_tensor
     if (queue->device != fr_tensor_device(source))
         return fr_fail(FR_ERROR_VALUE, "a tensor on %s cannot be placed on %s without a copy",
                        fr_tensor_device(source)->string, queue->device->string);
+    return share(source, queue, &source->view, tensor);
+}
+
+fr_status fr_tensor_select(const fr_tensor *source, int axis, int64_t index, fr_tensor **tensor) {
+    FR_REQUIRE("select", source);
+    FR_REQUIRE("select", tensor);
     const fr_view *view = &source->view;
-    fr_tensor *made;
-    FR_TRY(lay_out(queue, view->dtype, view->ndim, view->shape, view->strides, &made));
-    made->view.memory = view->memory;
-    made->view.offset = view->offset;
-    made->view.flags = view->flags;
-    made->buffer = source->buffer;
-    fr_add_reference(&made->buffer->references);
-    *tensor = made;
-    return FR_OK;
+    if (axis < 0 || axis >= view->ndim || index < 0 || index >= view->shape[axis])
+        return fr_fail(FR_ERROR_VALUE, "select: the shape %s has no index %" PRId64 " on axis %d",
+                       fr_shape_phrase(view->ndim, view->shape).text, index, axis);
+    int64_t shape[FR_MAX_DIMS], strides[FR_MAX_DIMS];
+    fr_view layout = {.offset = view->offset + (source->count ? index * view->strides[axis] : 0),
+                      .shape = shape,
+                      .strides = strides,
+                      .ndim = view->ndim - 1,
+                      .dtype = view->dtype};
+    for (int kept = 0; kept < layout.ndim; kept++) {
+        shape[kept] = view->shape[kept + (kept >= axis)];
+        strides[kept] = view->strides[kept + (kept >= axis)];
+    }
+    return fr_tensor_view(source, &layout, tensor);
 }
 
 fr_status fr_check_real(const char *name, const fr_tensor *tensor) {

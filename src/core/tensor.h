@@ -27,6 +27,28 @@ static inline fr_device *fr_tensor_device(const fr_tensor *tensor) {
     return tensor->queue->device;
 }
 
+static inline const fr_view *fr_view_of(const fr_tensor *tensor) {
+    return tensor ? &tensor->view : NULL;
+}
+
+static inline void fr_release_local(fr_tensor **tensor) {
+    fr_tensor_release(*tensor);
+}
+
+/* Declares a tensor variable that is released when its block ends, on every path. */
+#define FR_LOCAL(name) fr_tensor *name __attribute__((cleanup(fr_release_local))) = NULL
+
+/* Passes on a variable's reference. */
+static inline fr_tensor *fr_take(fr_tensor **tensor) {
+    fr_tensor *taken = *tensor;
+    *tensor = NULL;
+    return taken;
+}
+
+/* Another look at `source`'s memory, as `layout` describes it. Only its offset, shape, strides and
+ * dtype count. The caller keeps it within bounds. */
+fr_status fr_tensor_view(const fr_tensor *source, const fr_view *layout, fr_tensor **tensor);
+
 /* Fails, calling the tensor `name`, if it is complex. NULL passes. */
 fr_status fr_check_real(const char *name, const fr_tensor *tensor);
 

@@ -10,6 +10,7 @@
 #include "core/parallel.h"
 
 static atomic_int chosen_count, default_count; /* 0 until known */
+static _Thread_local int own_limit;
 
 static fr_status find_default(int *count) {
     char *end;
@@ -53,9 +54,17 @@ fr_status fr_set_num_threads(int count) {
     return FR_OK;
 }
 
+int fr_limit_threads(int count) {
+    int earlier = own_limit;
+    own_limit = count > 0 ? count : 0;
+    return earlier;
+}
+
 int32_t fr_thread_count(void) {
     int count;
-    return fr_get_num_threads(&count) == FR_OK ? count : 1;
+    if (fr_get_num_threads(&count) != FR_OK)
+        return 1;
+    return own_limit ? (int32_t)fr_min(count, own_limit) : count;
 }
 
 void fr_forget_default_thread_count(void) {

@@ -11,7 +11,7 @@ static fr_status run_copy_kernel(const fr_tensor *source, fr_tensor *destination
         .operation = "copy",
         .primitive = FR_PRIMITIVE_COPY,
         .args = &args,
-        .operands = {{"the source", source}, {"the destination", destination}},
+        FR_OPERANDS({"the source", source}, {"the destination", destination}),
     });
 }
 

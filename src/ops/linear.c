@@ -7,6 +7,7 @@
 #include "core/registry.h"
 #include "element/activation_table.h"
 #include "ops/linear_form.h"
+#include "ops/transfer.h"
 
 static fr_status pack(const fr_linear_form *form, fr_queue *queue, fr_linear **layer) {
     FR_TRY(fr_queue_or_cpu(&queue));
@@ -71,9 +72,7 @@ fr_status fr_linear_dequantize(const fr_linear *layer, fr_tensor **weight) {
         status = fr_tensor_empty(NULL, FR_FLOAT32, 2, shape, &on_host);
     if (status == FR_OK) {
         fr_linear_form_dequantize(&form, fr_tensor_data(on_host));
-        status = layer->queue->device->is_cpu
-                     ? fr_tensor_on_queue(on_host, layer->queue, weight)
-                     : fr_tensor_convert(on_host, FR_FLOAT32, layer->queue, weight);
+        status = fr_tensor_to_queue(on_host, layer->queue, weight);
     }
     fr_tensor_release(on_host);
     fr_linear_form_free(&form);

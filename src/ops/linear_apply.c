@@ -89,7 +89,7 @@ static fr_status run(const fr_linear *layer, const fr_tensor *x, const fr_tensor
         .primitive = FR_PRIMITIVE_LINEAR,
         .args = &args,
         .prepared = layer->packed,
-        .operands = {{"x", x}, {"residual", residual}, {"out", out}},
+        FR_OPERANDS({"x", x}, {"residual", residual}, {"out", out}),
         .is_empty = out->count == 0,
     });
 }

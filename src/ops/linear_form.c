@@ -11,6 +11,7 @@
 #include "core/layout.h"
 #include "element/activation_table.h"
 #include "ops/activation.h"
+#include "ops/transfer.h"
 
 /* Leaves devices room to pad, and still index with 32 bits. */
 enum { MOST_FEATURES = 1 << 30 };
@@ -92,18 +93,10 @@ static fr_status wrap(void *data, fr_dtype dtype, int ndim, const int64_t *shape
     return fr_tensor_wrap(&array, tensor);
 }
 
-static fr_status read_into(const fr_tensor *source, fr_dtype dtype, void *data) {
-    fr_tensor *destination;
-    FR_TRY(wrap(data, dtype, source->view.ndim, source->view.shape, &destination));
-    fr_status status = fr_tensor_copy(source, destination);
-    fr_tensor_release(destination);
-    return status;
-}
-
 static fr_status read_maxima(const fr_tensor *given, fr_linear_form *form) {
     if (form->columns == 0)
         return FR_OK;
-    FR_TRY(read_into(given, FR_FLOAT32, form->maxima));
+    FR_TRY(fr_tensor_read(given, FR_FLOAT32, form->maxima));
     for (int64_t n = 0; n < form->columns; n++) {
         form->maxima[n] = form->maxima[given->count == 1 ? 0 : n];
         if (!isfinite(form->maxima[n]) || form->maxima[n] < 0)
@@ -133,7 +126,7 @@ static fr_status quantize(const fr_tensor *weight, bool measure, fr_linear_form 
             .operation = "linear",
             .primitive = FR_PRIMITIVE_QUANTIZE,
             .args = &args,
-            .operands = {{"weight", source}, {"codes", codes}, {"maxima", maxima}},
+            FR_OPERANDS({"weight", source}, {"codes", codes}, {"maxima", maxima}),
         });
     }
     fr_tensor_release(on_host);
@@ -156,13 +149,13 @@ fr_status fr_linear_form_make(const fr_tensor *weight, const fr_linear_options *
     FR_TRY(fr_linear_form_allocate(form));
 
     if (options->bias)
-        FR_TRY(read_into(options->bias, FR_FLOAT32, form->bias));
+        FR_TRY(fr_tensor_read(options->bias, FR_FLOAT32, form->bias));
     else
         memset(form->bias, 0, (size_t)form->columns * sizeof *form->bias);
     if (options->weight_max)
         FR_TRY(read_maxima(options->weight_max, form));
     if (weight->view.dtype == FR_INT8)
-        return read_into(weight, FR_INT8, form->codes);
+        return fr_tensor_read(weight, FR_INT8, form->codes);
     return quantize(weight, !options->weight_max, form);
 }
 

@@ -59,6 +59,27 @@ def normal(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
+def exact_cells(x, edges):
+    """Each sample's bin, by comparison in long double, which holds every value of every type.
+
+    -1 is below the edges, len(edges) - 1 is above them, and len(edges) is NaN.
+    """
+    with np.errstate(invalid="ignore"):  # signalling NaN
+        x, edges = np.asarray(x).astype(np.longdouble), np.asarray(edges).astype(np.longdouble)
+    bins = np.searchsorted(edges, x, "right") - 1 - (x == edges[-1])
+    return np.where(np.isnan(x), len(edges), bins)
+
+
+def exact_histogram(columns, edges, weights=None, flow=False):
+    cells = [exact_cells(np.ravel(x), e) + flow for x, e in zip(columns, edges, strict=True)]
+    shape = [len(e) - 1 + 2 * flow for e in edges]
+    keep = np.all([(c >= 0) & (c < n) for c, n in zip(cells, shape, strict=True)], axis=0)
+    weights = np.ones(len(keep), np.int64) if weights is None else np.ravel(weights)
+    sums = np.zeros(shape, np.result_type(weights, np.int64))
+    np.add.at(sums, tuple(c[keep] for c in cells), weights[keep])
+    return sums
+
+
 def run(*command, succeeds=True, **environment):
     """Runs a program, with `environment` added; None removes a variable. Returns all it printed."""
     variables = {name: str(v) for name, v in (os.environ | environment).items() if v is not None}

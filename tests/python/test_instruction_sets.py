@@ -27,7 +27,8 @@ def isa_with(limit):
 @pytest.mark.parametrize("isa", [name for name in RUNNABLE if name != fr.cpu_isa()])
 def test_accuracy_on(isa):
     assert isa_with(isa) == isa
-    run(sys.executable, "-m", "pytest", "-q", "tests/python/test_accuracy.py", FERRULE_ISA=isa)
+    files = [f"tests/python/test_{name}.py" for name in ("accuracy", "histogram_exactness")]
+    run(sys.executable, "-m", "pytest", "-q", *files, FERRULE_ISA=isa)
 
 
 @pytest.mark.parametrize("limit", [None, "", "amx"])

@@ -1,7 +1,6 @@
 /* FR_PRIMITIVE_COPY */
 #include "base/size.h"
-#include "base/walk.h"
-#include "devices/cpu/state.h"
+#include "devices/cpu/reader.h"
 
 enum { ELEMENTS_PER_TASK = 1 << 15 };
 
@@ -16,11 +15,12 @@ static void copy_elements(void *context, int64_t task, int32_t worker) {
     int64_t position = task * ELEMENTS_PER_TASK;
     int64_t end = fr_min(position + ELEMENTS_PER_TASK, job->walk.count);
     while (position < end) {
-        fr_run run = fr_walk_run(&job->walk, position, end);
-        fr_cpu.kernels->cast(fr_span_of(job->args->result, run.offsets[1], run.strides[1]),
-                             fr_span_of(job->args->source, run.offsets[0], run.strides[0]),
-                             run.length);
-        position += run.length;
+        fr_patch patch = fr_walk_patch(&job->walk, position, end);
+        fr_run run = patch.run;
+        fr_cast_runs(fr_span_of(job->args->result, run.offsets[1], run.strides[1]), patch.steps[1],
+                     fr_span_of(job->args->source, run.offsets[0], run.strides[0]), patch.steps[0],
+                     run.length, patch.repeats);
+        position += run.length * patch.repeats;
     }
 }
 

@@ -1,40 +1,16 @@
 /* Casts between all the dtypes. Elements go a block at a time through the widest type of their
  * own family, which loses nothing, so each value is rounded once. The loops are plain, for the
  * compiler to vectorise. */
-#include <math.h>
-
 #include "base/dtype.h"
+#include "base/floats.h"
 #include "base/size.h"
 #include "devices/cpu/kernels/variant.h"
 
-FR_INLINE uint32_t fr_float_bits(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-FR_INLINE float fr_bits_float(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-#define FR_ELEMENT FR_INLINE
-#include "element/half.h"
-
 enum { BLOCK = 256, WIDEST = 16 };
-
-/* Rounds towards zero and marks an inexact result in the last bit. A second rounding, to a type
- * at least two bits shorter, then gives what a single one would. */
-FR_INLINE float round_to_odd(double value) {
-    float near = (float)value;
-    uint32_t bits = fr_float_bits(near) - (uint32_t)(fabs((double)near) > fabs(value));
-    return fr_bits_float(bits | (uint32_t)((double)near != value));
-}
 
 FR_INLINE float unsigned_to_odd(uint64_t value) {
     const uint64_t low = 0x7ff; /* the bits that a double would lose */
-    return round_to_odd(
+    return fr_round_to_odd(
         (double)(value >> 53 && (value & low) ? (value & ~low) | (low + 1) : value));
 }
 
@@ -90,7 +66,7 @@ FR_INLINE float signed_to_odd(int64_t value) {
 DEFINE_NARROWING(from_int64, int64_t, WRAP, signed_to_odd)
 DEFINE_NARROWING(from_uint64, uint64_t, WRAP, unsigned_to_odd)
 DEFINE_NARROWING(from_float, float, SATURATE, +)
-DEFINE_NARROWING(from_double, double, SATURATE, round_to_odd)
+DEFINE_NARROWING(from_double, double, SATURATE, fr_round_to_odd)
 
 static void widen(void *restrict to, const void *restrict from, fr_dtype dtype, int64_t count) {
     switch (dtype) {
@@ -201,12 +177,6 @@ static void convert(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtyp
     }
 }
 
-static bool is_direct(fr_span span) {
-    int32_t size = fr_dtypes[span.dtype].size;
-    return span.stride == size && !span.swapped &&
-           ((uintptr_t)span.data & (uintptr_t)(size - 1)) == 0;
-}
-
 void FR_KERNEL(cast)(fr_span to, fr_span from, int64_t count) {
     int32_t from_size = fr_dtypes[from.dtype].size;
     int32_t to_size = fr_dtypes[to.dtype].size;
@@ -220,13 +190,13 @@ void FR_KERNEL(cast)(fr_span to, fr_span from, int64_t count) {
         int64_t length = fr_min(BLOCK, count - start);
         char *source = from.data + start * from.stride;
         char *destination = to.data + start * to.stride;
-        if (!is_direct(from)) {
+        if (!fr_span_is_array(from)) {
             move((char *)gathered.bytes, from_size, source, from.stride, length, from_size);
             source = (char *)gathered.bytes;
             if (from.swapped)
                 swap_bytes(source, from.dtype, length);
         }
-        if (is_direct(to)) {
+        if (fr_span_is_array(to)) {
             convert(destination, to.dtype, source, from.dtype, length);
             continue;
         }

@@ -16,6 +16,8 @@
 #include <ferrule/plugin.h>
 #include <stdbool.h>
 
+#include "base/dtype.h"
+#include "devices/cpu/kernels/histogram.h"
 #include "element/activation_table.h"
 
 enum {
@@ -40,6 +42,13 @@ typedef struct fr_span {
     fr_dtype dtype;
     bool swapped;
 } fr_span;
+
+/* Whether a span is an ordinary C array. */
+static inline bool fr_span_is_array(fr_span span) {
+    int64_t size = fr_dtypes[span.dtype].size;
+    return span.stride == size && !span.swapped &&
+           ((uintptr_t)span.data & (uintptr_t)(size - 1)) == 0;
+}
 
 /* A row's statistics, over its entries of magnitude up to a limit. */
 typedef struct fr_survey {
@@ -148,6 +157,8 @@ typedef struct fr_kernels {
                   const fr_weights *weights, const float *scales, const float *bias, float *values);
     void (*add)(float *values, const float *addend, int32_t columns);
     const fr_activate *activate; /* by fr_activation */
+
+    const fr_histogram_kernels *histogram;
 } fr_kernels;
 
 #endif

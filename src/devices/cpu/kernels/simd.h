@@ -2,7 +2,11 @@
  * uses the compiler's vector operators; each instruction set supplies only what those cannot say:
  *
  *   fr_fma, fr_lesser, fr_greater, fr_if_less    as element/activation.h describes them
- *   fr_max_ints(a, b)                the larger, lane by lane
+ *   fr_wide_fma and so on            the same four, for vectors of half as many doubles
+ *   fr_truncate_pair, fr_narrow_pair two of those, as one vector of integers or floats
+ *   fr_max_ints, fr_min_bits         the larger or the smaller, lane by lane
+ *   fr_shift_right(v, counts)        by a count that is the same in every lane
+ *   fr_gather(table, indices)        32-bit entries
  *   fr_round(v)                      the nearest integers, ties to even
  *   fr_lanes_greater(a, b)           a bit for each lane where a > b
  *   fr_load_part, fr_store_part      fewer than FR_LANES floats; loaded lanes past them are zero
@@ -12,13 +16,13 @@
 
 #include <string.h>
 
+#include "base/floats.h"
 #include "devices/cpu/kernels/variant.h"
-
-#define FR_ELEMENT FR_INLINE
 
 enum { FR_LANES = FR_VECTOR_BYTES / 4 };
 
 typedef float fr_real __attribute__((vector_size(FR_VECTOR_BYTES)));
+typedef double fr_wide __attribute__((vector_size(FR_VECTOR_BYTES)));
 typedef int32_t fr_ints __attribute__((vector_size(FR_VECTOR_BYTES)));
 typedef uint32_t fr_bits __attribute__((vector_size(FR_VECTOR_BYTES)));
 

@@ -20,6 +20,42 @@ FR_INLINE fr_real fr_if_less(fr_real a, fr_real b, fr_real yes, fr_real no) {
     return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
 }
 
+FR_INLINE fr_wide fr_wide_fma(fr_wide a, fr_wide b, fr_wide c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+
+FR_INLINE fr_wide fr_wide_lesser(fr_wide a, fr_wide b) {
+    return _mm256_min_pd(a, b);
+}
+
+FR_INLINE fr_wide fr_wide_greater(fr_wide a, fr_wide b) {
+    return _mm256_max_pd(a, b);
+}
+
+FR_INLINE fr_wide fr_wide_if_less(fr_wide a, fr_wide b, fr_wide yes, fr_wide no) {
+    return _mm256_blendv_pd(no, yes, _mm256_cmp_pd(a, b, _CMP_LT_OQ));
+}
+
+FR_INLINE fr_ints fr_truncate_pair(fr_wide first, fr_wide second) {
+    return (fr_ints)_mm256_set_m128i(_mm256_cvttpd_epi32(second), _mm256_cvttpd_epi32(first));
+}
+
+FR_INLINE fr_real fr_narrow_pair(fr_wide first, fr_wide second) {
+    return _mm256_set_m128(_mm256_cvtpd_ps(second), _mm256_cvtpd_ps(first));
+}
+
+FR_INLINE fr_bits fr_min_bits(fr_bits a, fr_bits b) {
+    return (fr_bits)_mm256_min_epu32((__m256i)a, (__m256i)b);
+}
+
+FR_INLINE fr_ints fr_shift_right(fr_ints v, fr_ints counts) {
+    return (fr_ints)_mm256_srlv_epi32((__m256i)v, (__m256i)counts);
+}
+
+FR_INLINE fr_ints fr_gather(const void *table, fr_ints indices) {
+    return (fr_ints)_mm256_i32gather_epi32(table, (__m256i)indices, 4);
+}
+
 FR_INLINE fr_ints fr_max_ints(fr_ints a, fr_ints b) {
     return (fr_ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
 }

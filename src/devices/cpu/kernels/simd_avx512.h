@@ -20,6 +20,42 @@ FR_INLINE fr_real fr_if_less(fr_real a, fr_real b, fr_real yes, fr_real no) {
     return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes);
 }
 
+FR_INLINE fr_wide fr_wide_fma(fr_wide a, fr_wide b, fr_wide c) {
+    return _mm512_fmadd_pd(a, b, c);
+}
+
+FR_INLINE fr_wide fr_wide_lesser(fr_wide a, fr_wide b) {
+    return _mm512_min_pd(a, b);
+}
+
+FR_INLINE fr_wide fr_wide_greater(fr_wide a, fr_wide b) {
+    return _mm512_max_pd(a, b);
+}
+
+FR_INLINE fr_wide fr_wide_if_less(fr_wide a, fr_wide b, fr_wide yes, fr_wide no) {
+    return _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes);
+}
+
+FR_INLINE fr_ints fr_truncate_pair(fr_wide first, fr_wide second) {
+    return (fr_ints)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvttpd_epi32(first)), _mm512_cvttpd_epi32(second), 1);
+}
+
+FR_INLINE fr_real fr_narrow_pair(fr_wide first, fr_wide second) {
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(first)), _mm512_cvtpd_ps(second), 1);
+}
+
+FR_INLINE fr_bits fr_min_bits(fr_bits a, fr_bits b) {
+    return (fr_bits)_mm512_min_epu32((__m512i)a, (__m512i)b);
+}
+
+FR_INLINE fr_ints fr_shift_right(fr_ints v, fr_ints counts) {
+    return (fr_ints)_mm512_srlv_epi32((__m512i)v, (__m512i)counts);
+}
+
+FR_INLINE fr_ints fr_gather(const void *table, fr_ints indices) {
+    return (fr_ints)_mm512_i32gather_epi32((__m512i)indices, table, 4);
+}
+
 FR_INLINE fr_ints fr_max_ints(fr_ints a, fr_ints b) {
     return (fr_ints)_mm512_max_epi32((__m512i)a, (__m512i)b);
 }

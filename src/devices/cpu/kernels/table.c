@@ -20,4 +20,5 @@ const fr_kernels FR_KERNEL(kernels) = {
     .scale = FR_KERNEL(scale),
     .add = FR_KERNEL(add),
     .activate = FR_KERNEL(activate),
+    .histogram = &FR_KERNEL(histogram),
 };

@@ -29,6 +29,11 @@ FR_DECLARE_KERNEL(fr_kernels, stage_floats);
 FR_DECLARE_KERNEL(fr_kernels, dot_floats);
 FR_DECLARE_KERNEL(fr_kernels, scale);
 FR_DECLARE_KERNEL(fr_kernels, add);
+FR_DECLARE_KERNEL(fr_kernels, histogram);
+FR_DECLARE_KERNEL(fr_histogram_kernels, extend);
+FR_DECLARE_KERNEL(fr_histogram_kernels, measure);
+FR_DECLARE_KERNEL(fr_histogram_kernels, deviate);
+FR_DECLARE_KERNEL(fr_histogram_kernels, locate);
 extern const fr_activate FR_KERNEL(activate)[FR_ACTIVATION_END];
 
 #endif

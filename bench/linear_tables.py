@@ -1,28 +1,26 @@
-"""The tables. Each is a list of shapes, and a function that gives one shape's contenders."""
+"""The linear layer's tables."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 
+import ferrule as fr
 import python_peers
 from harness import Contender, from_call
 from native_peers import Native
 from problems import Problem, Shape, shapes
+from table import Page, Table
 
+METHOD = """\
+Every contender has the same weight codes. Times include quantising the input. ONNX Runtime runs
+`DynamicQuantizeMatMul` and `com.microsoft.Gelu` in one session. PyTorch runs the operator behind its
+dynamic int8 `Linear`. Both have packed weights. oneDNN {onednn} runs `matmul`, with the weights
+reordered once into the layout that it asks for.
 
-@dataclass
-class Table:
-    key: str
-    title: str
-    about: str
-    shapes: list[Shape]
-    contenders: Callable[[Shape], dict[str, Contender]]
-    """The first is the subject. A row's ratio is the fastest other's time over the subject's."""
-    mean_target: float | None = None
-    row_target: float | None = None
-    limits: Callable[[Shape], dict[str, Contender]] | None = None
+The limit is the longer of two times: reading the weights, and running the instruction set's usual
+int8 sequence on registers alone. Without VNNI, Ferrule uses a shorter sequence, and can beat that.
+"""
 
 
 def with_outliers(shape: Shape) -> dict[str, Contender]:
@@ -52,13 +50,19 @@ def from_torch(shape: Shape) -> dict[str, Contender]:
     return {"Ferrule": from_call(lambda: layer(x), problem.truth()), "PyTorch": peers["PyTorch"]}
 
 
-def all_tables(seed: int, native: Native) -> list[Table]:
+def describe_memory() -> str:
+    weight = Problem.normal(Shape(1, 768, 3072)).weight
+    size = fr.Linear(weight).nbytes / weight.size
+    return f"A 768 x 3072 layer holds {size:.3f} bytes a weight (target: at most 1.05)."
+
+
+def page(seed: int, native: Native) -> Page:
     sizes = shapes(seed)
 
     def limits(shape: Shape) -> dict[str, Contender]:
         return native.limits(Problem.normal(shape))
 
-    return [
+    tables = [
         Table(
             "gelu",
             "From Python, with bias and GELU",
@@ -68,6 +72,7 @@ def all_tables(seed: int, native: Native) -> list[Table]:
             mean_target=1.5,
             row_target=1.1,
             limits=limits,
+            plotted=True,
         ),
         Table(
             "plain",
@@ -78,6 +83,7 @@ def all_tables(seed: int, native: Native) -> list[Table]:
             mean_target=1.25,
             row_target=1.0,
             limits=limits,
+            plotted=True,
         ),
         Table(
             "c",
@@ -87,6 +93,7 @@ def all_tables(seed: int, native: Native) -> list[Table]:
             lambda shape: native.contenders(Problem.normal(shape)),
             mean_target=1.0,
             limits=limits,
+            plotted=True,
         ),
         Table(
             "outliers",
@@ -113,3 +120,6 @@ def all_tables(seed: int, native: Native) -> list[Table]:
             row_target=1.0,
         ),
     ]
+    method = METHOD.format(onednn=native.onednn_version())
+    peers = ["onnxruntime", "torch", "numpy"]
+    return Page("linear-speed", "Linear layers: speed", "M x K x N", peers, method, tables, describe_memory)

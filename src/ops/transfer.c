@@ -1,0 +1,73 @@
+#include "ops/transfer.h"
+
+#include <inttypes.h>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/number.h"
+#include "core/layout.h"
+#include "core/registry.h"
+
+fr_status fr_tensor_to_array(const fr_tensor *source, fr_dtype dtype, fr_tensor **array) {
+    uintptr_t address = (uintptr_t)fr_tensor_data(source);
+    if (!address || source->view.dtype != dtype || !fr_tensor_is_plain(source) ||
+        address & (uintptr_t)(fr_dtypes[dtype].size - 1))
+        return fr_tensor_convert(source, dtype, NULL, array);
+    *array = fr_tensor_retain((fr_tensor *)source);
+    return FR_OK;
+}
+
+fr_status fr_tensor_to_queue(const fr_tensor *source, fr_queue *queue, fr_tensor **placed) {
+    FR_TRY(fr_queue_or_cpu(&queue));
+    if (queue->device != fr_tensor_device(source))
+        return fr_tensor_convert(source, FR_DTYPE_DEFAULT, queue, placed);
+    if (queue != source->queue)
+        return fr_tensor_on_queue(source, queue, placed);
+    *placed = fr_tensor_retain((fr_tensor *)source);
+    return FR_OK;
+}
+
+fr_status fr_tensor_read(const fr_tensor *source, fr_dtype dtype, void *data) {
+    fr_host_array array = {
+        .data = data, .dtype = dtype, .ndim = source->view.ndim, .shape = source->view.shape};
+    FR_LOCAL(destination);
+    FR_TRY(fr_tensor_wrap(&array, &destination));
+    return fr_tensor_copy(source, destination);
+}
+
+fr_status fr_tensor_item(const fr_tensor *tensor, fr_number *number) {
+    FR_REQUIRE("item", tensor);
+    FR_REQUIRE("item", number);
+    FR_TRY(fr_check_real("item: the tensor", tensor));
+    if (tensor->count != 1)
+        return fr_fail(FR_ERROR_VALUE, "item: the tensor has %" PRId64 " elements, not one",
+                       tensor->count);
+    union {
+        double real;
+        int64_t whole;
+    } value;
+    fr_dtype dtype = tensor->view.dtype;
+    fr_dtype wide = fr_dtypes[dtype].kind == FR_KIND_FLOAT ? FR_FLOAT64 : fr_compared_dtype(dtype);
+    FR_TRY(fr_tensor_read(tensor, wide, &value));
+    *number = fr_number_at(&value, wide, 0);
+    number->dtype = dtype;
+    return FR_OK;
+}
+
+fr_status fr_tensor_zeros(fr_queue *queue, fr_dtype dtype, int ndim, const int64_t *shape,
+                          fr_tensor **zeros) {
+    FR_LOCAL(on_host);
+    FR_TRY(fr_tensor_empty(NULL, dtype, ndim, shape, &on_host));
+    memset(fr_tensor_data(on_host), 0, (size_t)on_host->high);
+    return fr_tensor_to_queue(on_host, queue, zeros);
+}
+
+fr_status fr_tensor_broadcast(const fr_tensor *source, int ndim, const int64_t *shape,
+                              fr_tensor **view) {
+    static const int64_t no_strides[FR_MAX_DIMS];
+    fr_view layout = source->view;
+    layout.ndim = ndim;
+    layout.shape = shape;
+    layout.strides = no_strides;
+    return fr_tensor_view(source, &layout, view);
+}

@@ -38,9 +38,9 @@ test-python: .venv/ferrule .venv/group-test
 test-bochs: .venv/tools
 	scripts/need-packages libcmocka-dev
 	$(CMAKE) -S . -B build/bochs -G Ninja -DFERRULE_TESTS=ON -DFERRULE_EMULATE_AVX512=OFF
-	$(CMAKE) --build build/bochs --target test_kernels test_linear
+	$(CMAKE) --build build/bochs --target test_kernels test_linear test_histogram
 	scripts/run-on-bochs build/bochs/machine build/bochs/tests/c/test_kernels \
-		build/bochs/tests/c/test_linear
+		build/bochs/tests/c/test_linear build/bochs/tests/c/test_histogram
 
 lint: .venv/ferrule .venv/group-lint build/onednn/lib/libdnnl.so
 	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev

@@ -30,8 +30,8 @@ All calls are from Python. Peers are NumPy, PyTorch (`histc`, `histogram`, `hist
 fast-histogram, boost-histogram (on one thread and on all) and, for images, ihist. Each is tried
 once, and those within twice the quickest's time are raced. Ferrule's counts must equal NumPy's over
 the same edges. Unless a case says otherwise, it has 20 million float32 samples, and 256 even bins
-from -4 to 4. Sorted data is normal. The limit is the time to read the input once, or twice where the
-range is found.
+from -4 to 4. Sorted data is normal. The limit is the time to read the input once, or twice where
+the range is found.
 """
 
 
@@ -39,7 +39,7 @@ class Case(NamedTuple):
     name: str
     kind: str
     dtype: str = "float32"
-    count: int = MANY
+    size: int = MANY
     bins: tuple[int, ...] = (256,)
     variant: str = ""
 
@@ -74,7 +74,10 @@ def boost(axes: Callable[[], Iterable[Any]], columns: list[Any], weights: Any = 
         made = bh.Histogram(*axes(), storage=storage)
         return made.fill(*columns, weight=weights, threads=threads).values()
 
-    return {"boost-histogram": lambda: fill(None), "boost-histogram, threaded": lambda: fill(fr.get_num_threads())}
+    return {
+        "boost-histogram": lambda: fill(None),
+        "boost-histogram, threaded": lambda: fill(fr.get_num_threads()),
+    }
 
 
 def even_peers(x: Any, bins: int, limits: Any, weights: Any = None) -> Calls:
@@ -100,15 +103,19 @@ def even_peers(x: Any, bins: int, limits: Any, weights: Any = None) -> Calls:
 
 
 def even(case: Case) -> dict[str, Contender]:
-    x: Any = samples(case.kind, case.dtype, case.count)
+    x: Any = samples(case.kind, case.dtype, case.size)
     if case.variant == "strided":
         x = np.repeat(x, 2)[::2]
     elif case.variant == "pandas":
         x = pd.Series(x)
-    weights = samples("uniform", case.dtype, case.count, 1) + 5 if case.variant == "weighted" else None
+    weights = (
+        samples("uniform", case.dtype, case.size, 1) + 5 if case.variant == "weighted" else None
+    )
     (bins,), limits = case.bins, None if case.variant == "found" else RANGE
     edges = fr.histogram_bin_edges(x, bins, limits)
-    truth = np.bincount(np.searchsorted(edges, x, "right") - (x == edges[-1]), weights, bins + 2)[1:-1]
+    truth = np.bincount(np.searchsorted(edges, x, "right") - (x == edges[-1]), weights, bins + 2)[
+        1:-1
+    ]
     peers = even_peers(x, bins, limits, weights)
     if case.variant == "found" and case.kind == "constant":
         # The value lies on the middle edge, and peers may put it on either side.
@@ -118,7 +125,7 @@ def even(case: Case) -> dict[str, Contender]:
 
 def several(case: Case) -> dict[str, Contender]:
     dimensions = len(case.bins)
-    columns = [samples(case.kind, case.dtype, case.count, seed) for seed in range(dimensions)]
+    columns = [samples(case.kind, case.dtype, case.size, seed) for seed in range(dimensions)]
     stacked, limits = np.stack(columns, axis=1), [RANGE] * dimensions
     tensor = torch.from_numpy(stacked)
     peers: Calls = {
@@ -135,7 +142,7 @@ def several(case: Case) -> dict[str, Contender]:
 
 
 def uneven(case: Case) -> dict[str, Contender]:
-    x = samples(case.kind, case.dtype, case.count)
+    x = samples(case.kind, case.dtype, case.size)
     if case.variant == "logarithmic":
         x, edges = np.exp(2 * x), np.geomspace(np.exp(-8), np.exp(8), 257).astype(x.dtype)
     else:
@@ -150,8 +157,8 @@ def uneven(case: Case) -> dict[str, Contender]:
 
 
 def image(case: Case) -> dict[str, Contender]:
-    side, (bins,) = round(case.count**0.5), case.bins
-    x = samples(case.kind, case.dtype, case.count).reshape(side, side)
+    side, (bins,) = round(case.size**0.5), case.bins
+    x = samples(case.kind, case.dtype, case.size).reshape(side, side)
     peers: Calls = {
         "ihist": lambda: ihist.histogram(x),
         "ihist, one thread": lambda: ihist.histogram(x, parallel=False),
@@ -162,7 +169,9 @@ def image(case: Case) -> dict[str, Contender]:
 
 
 def rows(case: Case) -> dict[str, Contender]:
-    x = samples("normal" if case.kind == "sorted" else case.kind, case.dtype, case.count).reshape(1000, -1)
+    x = samples("normal" if case.kind == "sorted" else case.kind, case.dtype, case.size).reshape(
+        1000, -1
+    )
     x = np.sort(x) if case.kind == "sorted" else x
     each = [even_peers(row, 256, RANGE) for row in x]
 
@@ -170,11 +179,13 @@ def rows(case: Case) -> dict[str, Contender]:
         return lambda: [peers[name]() for peers in each]
 
     truth = np.array(loop("NumPy")())
-    return racers(lambda: fr.histogram(x, 256, RANGE, axis=1)[0], truth, {n: loop(n) for n in each[0]})
+    return racers(
+        lambda: fr.histogram(x, 256, RANGE, axis=1)[0], truth, {n: loop(n) for n in each[0]}
+    )
 
 
 def ten_times_as_many(case: Case) -> dict[str, Contender]:
-    x = samples(case.kind, case.dtype, case.count)
+    x = samples(case.kind, case.dtype, case.size)
     large = np.repeat(x, 10) if case.kind == "sorted" else np.tile(x, 10)
     parts, truth = np.split(large, 10), np.histogram(x, 256, RANGE)[0] * 10
     return {
@@ -192,7 +203,9 @@ fr.histogram(x, 256), fr.histogram(x[::2], 65536, weights=x[1::2])
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
 """
     megabytes = float(subprocess.check_output([sys.executable, "-c", code]))
-    return f"Binning 200 million samples raises peak memory by {megabytes:.1f} MB (target: under 16)."
+    return (
+        f"Binning 200 million samples raises peak memory by {megabytes:.1f} MB (target: under 16)."
+    )
 
 
 def cases(*models: Case) -> list[Case]:
@@ -204,15 +217,17 @@ def page(seed: int, native: Native) -> Page:
 
     def fresh(low: float, high: float) -> Case:
         count, bins = int(10 ** random.uniform(low, high)) | 1, int(10 ** random.uniform(1, 3)) | 1
-        return Case(f"{count:,} samples in {bins} bins (fresh)", "", count=count, bins=(bins,))
+        return Case(f"{count:,} samples in {bins} bins (fresh)", "", size=count, bins=(bins,))
 
     def limits(case: Case) -> dict[str, Contender]:
         reads = len(case.bins) * (2 if case.variant in ("found", "weighted", "strided") else 1)
-        return {"memory": native.reading(case.count * np.dtype(case.dtype).itemsize * reads)}
+        return {"memory": native.reading(case.size * np.dtype(case.dtype).itemsize * reads)}
 
     def table(key: str, title: str, target: float, timed: Any, *models: Case) -> Table:
-        is_large = models[0].count >= MANY // 2
-        return Table(key, title, "", cases(*models), timed, None, target, limits if is_large else None, True)
+        is_large = models[0].size >= MANY // 2
+        return Table(
+            key, title, "", cases(*models), timed, None, target, limits if is_large else None, True
+        )
 
     found = Case("Range found", "", variant="found")
     others = [
@@ -235,11 +250,13 @@ def page(seed: int, native: Native) -> Page:
         table("other", "Other input", 2, even, *others),
         table("dimensions", "Two and three dimensions", 2, several, *dimensions),
         table("uneven", "256 uneven bins", 5, uneven, *edges),
-        table("medium", "Fewer samples", 2, even, Case("100,000", "", count=100_000), fresh(5, 7)),
-        table("small", "Few samples", 1.5, even, Case("1,000", "", count=1000), fresh(3.3, 5)),
+        table("medium", "Fewer samples", 2, even, Case("100,000", "", size=100_000), fresh(5, 7)),
+        table("small", "Few samples", 1.5, even, Case("1,000", "", size=1000), fresh(3.3, 5)),
         table("images", "Images, with a bin for each value", 1, image, *images),
-        table("axis", "axis=, against a loop", 3, rows, Case("1,000 x 10,000", "", count=10**7)),
+        table("axis", "axis=, against a loop", 3, rows, Case("1,000 x 10,000", "", size=10**7)),
         Table("scale", "200 million samples", scale, cases(Case("200M", "")), ten_times_as_many),
     ]
     peers = ["numpy", "torch", "fast-histogram", "boost-histogram", "ihist"]
-    return Page("histogram-speed", "Histograms: speed", "Case", peers, METHOD, tables, describe_memory, True)
+    return Page(
+        "histogram-speed", "Histograms: speed", "Case", peers, METHOD, tables, describe_memory, True
+    )

@@ -14,8 +14,8 @@ from table import Page, Table
 
 METHOD = """\
 Every contender has the same weight codes. Times include quantising the input. ONNX Runtime runs
-`DynamicQuantizeMatMul` and `com.microsoft.Gelu` in one session. PyTorch runs the operator behind its
-dynamic int8 `Linear`. Both have packed weights. oneDNN {onednn} runs `matmul`, with the weights
+`DynamicQuantizeMatMul` and `com.microsoft.Gelu` in one session. PyTorch runs the operator behind
+its dynamic int8 `Linear`. Both have packed weights. oneDNN {onednn} runs `matmul`, with the weights
 reordered once into the layout that it asks for.
 
 The limit is the longer of two times: reading the weights, and running the instruction set's usual
@@ -122,4 +122,6 @@ def page(seed: int, native: Native) -> Page:
     ]
     method = METHOD.format(onednn=native.onednn_version())
     peers = ["onnxruntime", "torch", "numpy"]
-    return Page("linear-speed", "Linear layers: speed", "M x K x N", peers, method, tables, describe_memory)
+    return Page(
+        "linear-speed", "Linear layers: speed", "M x K x N", peers, method, tables, describe_memory
+    )

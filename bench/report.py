@@ -73,7 +73,14 @@ class Result:
             )
             about += f" Median error against float64: {errors}."
         rows = [line(row.cells(self.page.only_best_peer)) for row in self.rows]
-        return [f"## {self.table.title}", "", *([about, ""] if about else []), *self.header(), *rows, ""]
+        return [
+            f"## {self.table.title}",
+            "",
+            *([about, ""] if about else []),
+            *self.header(),
+            *rows,
+            "",
+        ]
 
 
 def summaries(results: list[Result]) -> list[str]:

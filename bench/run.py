@@ -95,7 +95,9 @@ def main() -> None:
         is_whole = [len(r.rows) for r in results] == [len(table.cases) for table in page.tables]
         if is_whole and "FERRULE_ISA" not in os.environ:
             example = f"{page.tables[0].key} {page.tables[0].cases[0]}"
-            write_page(page, results, METHOD.format(name=page.name, example=example, **vars(arguments)))
+            write_page(
+                page, results, METHOD.format(name=page.name, example=example, **vars(arguments))
+            )
     if not found_rows:
         parser.error(f"no row matches {arguments.filter!r}")
 

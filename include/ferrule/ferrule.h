@@ -3,9 +3,10 @@
  * Errors. A function that can fail returns an fr_status, and fr_last_error says why. On failure it
  * leaves its results untouched. Nothing aborts, exits or prints.
  *
- * Ownership. Queues, tensors, layers and histogram states are counted references. A function that gives one through
- * a result pointer gives a reference that you release; one that returns it directly lends it.
- * Releasing NULL does nothing. Functions that cannot fail need objects that are not NULL.
+ * Ownership. Queues, tensors, layers and histogram states are counted references. A function that
+ * gives one through a result pointer gives a reference that you release; one that returns it
+ * directly lends it. Releasing NULL does nothing. Functions that cannot fail need objects that are
+ * not NULL.
  *
  * Threads. Any object may be used from many threads at once. Two threads that write the same
  * elements of a tensor must order that themselves. */
@@ -209,8 +210,8 @@ FR_API fr_status fr_linear_apply_into(const fr_linear *layer, const fr_tensor *x
 /* ---- Histograms ----
  *
  * These follow NumPy's functions of the same names, and PyTorch's histc. A sample is in bin i when
- * edges[i] <= x < edges[i + 1], compared exactly; the last bin holds its right edge too. Results are
- * new tensors on the samples' queue. docs/histograms.md has the rest. */
+ * edges[i] <= x < edges[i + 1], compared exactly; the last bin holds its right edge too. Results
+ * are new tensors on the samples' queue. docs/histograms.md has the rest. */
 
 /* Values of any shape, some of which may be missing. */
 typedef struct fr_column {

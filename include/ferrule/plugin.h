@@ -86,7 +86,8 @@ enum {
 typedef struct fr_number {
     double value;   /* the nearest double */
     int32_t excess; /* of an integer beyond 2^53, over `value` */
-    fr_dtype dtype; /* FR_DTYPE_DEFAULT if it has no type of its own, as Python's numbers have not */
+    fr_dtype
+        dtype; /* FR_DTYPE_DEFAULT if it has no type of its own, as Python's numbers have not */
 } fr_number;
 
 /* A tensor as a kernel sees it, borrowed for the call. Elements need not be aligned. */

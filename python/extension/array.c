@@ -32,7 +32,8 @@ PyObject *unstack_array(PyObject *array, int axis) {
     PyObject *views = PyTuple_New(fr_tensor_shape(tensor)[axis]);
     for (int64_t index = 0; views && index < fr_tensor_shape(tensor)[axis]; index++) {
         fr_tensor *view;
-        PyObject *item = check(fr_tensor_select(tensor, axis, index, &view)) < 0 ? NULL : array_object(view);
+        PyObject *item =
+            check(fr_tensor_select(tensor, axis, index, &view)) < 0 ? NULL : array_object(view);
         if (!item || PyTuple_SetItem(views, index, item) < 0)
             Py_CLEAR(views);
     }

@@ -28,7 +28,8 @@ static int read_column(binning *given, PyObject *object, import_request *request
                        fr_column *column) {
     PyObject *missing = Py_None;
     int nan_is_missing = 0;
-    if (PyTuple_Check(object) && !PyArg_ParseTuple(object, "OOp", &object, &missing, &nan_is_missing))
+    if (PyTuple_Check(object) &&
+        !PyArg_ParseTuple(object, "OOp", &object, &missing, &nan_is_missing))
         return -1;
     *column = (fr_column){.values = hold(given, object, request), .nan_is_missing = nan_is_missing};
     if (!column->values || missing == Py_None)
@@ -71,7 +72,8 @@ static int read_number(PyObject *object, fr_number *number) {
         *number = (fr_number){.value = PyFloat_AsDouble(object)};
         if (PyErr_Occurred())
             return add_context(PyExc_ValueError, "histogram: range", "is not finite");
-        if (PyLong_Check(object) && fabs(number->value) >= 0x1p53 && fabs(number->value) <= 0x1p64) {
+        if (PyLong_Check(object) && fabs(number->value) >= 0x1p53 &&
+            fabs(number->value) <= 0x1p64) {
             PyObject *rounded = PyLong_FromDouble(number->value);
             PyObject *excess = rounded ? PyNumber_Subtract(object, rounded) : NULL;
             number->excess = excess ? (int32_t)PyLong_AsLong(excess) : 0;
@@ -80,13 +82,15 @@ static int read_number(PyObject *object, fr_number *number) {
         }
         return PyErr_Occurred() ? -1 : 0;
     }
-    fr_tensor *tensor = import_tensor(object, &(import_request){.name = "histogram: each end of range"});
+    fr_tensor *tensor =
+        import_tensor(object, &(import_request){.name = "histogram: each end of range"});
     if (!tensor)
         return -1;
     int status = check(fr_tensor_item(tensor, number));
     drop_tensor(tensor);
     if (status < 0)
-        return add_context(PyExc_TypeError, "histogram: each end of range", "must be a real number");
+        return add_context(PyExc_TypeError, "histogram: each end of range",
+                           "must be a real number");
     return 0;
 }
 

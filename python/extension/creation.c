@@ -74,7 +74,8 @@ static PyObject *unstack(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyMethodDef functions[] = {
-    {"unstack", unstack, METH_VARARGS, "unstack(x, axis, /)\n--\n\nViews of x at each index of an axis."},
+    {"unstack", unstack, METH_VARARGS,
+     "unstack(x, axis, /)\n--\n\nViews of x at each index of an axis."},
     {"asarray", WITH_KEYWORDS(asarray),
      "asarray(obj, /, *, dtype=None, device=None, copy=None)\n--\n\n"
      "An Array from an array of any library, a buffer, a sequence or a number.\n\n"

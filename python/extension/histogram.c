@@ -21,7 +21,8 @@ static int read_options(binning *given, PyObject *density, PyObject *out,
     options->weights = given->weights;
     if (truth < 0 || out == Py_None)
         return truth < 0 ? -1 : 0;
-    options->out = hold(given, out, &(import_request){.name = "histogram: out", .purpose = IMPORT_OUTPUT});
+    options->out =
+        hold(given, out, &(import_request){.name = "histogram: out", .purpose = IMPORT_OUTPUT});
     return options->out ? 0 : -1;
 }
 
@@ -59,7 +60,8 @@ static int read_call(function which, PyObject *const *args, binning *given,
     PyObject *first_bins = PyTuple_GetItem(args[BINS], 0);
     if (!first_bins ||
         ((which == HISTC || which == BINCOUNT) &&
-         read_count(first_bins, which == HISTC ? "histc: bins" : "bincount: minlength", &count) < 0))
+         read_count(first_bins, which == HISTC ? "histc: bins" : "bincount: minlength", &count) <
+             0))
         return -1;
     if (args[AXIS] != Py_None) {
         options->axes = axes;
@@ -81,7 +83,8 @@ static PyObject *export_results(fr_tensor *counts, fr_tensor **edges, int edge_c
             drop_tensor(tensor);
             continue;
         }
-        PyObject *item = tensor ? export_counts(tensor, i == 0 ? out : Py_None, kind) : Py_NewRef(Py_None);
+        PyObject *item =
+            tensor ? export_counts(tensor, i == 0 ? out : Py_None, kind) : Py_NewRef(Py_None);
         if (!item || PyTuple_SetItem(results, i, item) < 0)
             Py_CLEAR(results);
     }
@@ -102,7 +105,7 @@ static PyObject *bin_samples(PyObject *Py_UNUSED(module), PyObject *const *args,
         PyThreadState *thread = PyEval_SaveThread();
         fr_status status = run((function)which, &given, &options, &counts, edges);
         PyEval_RestoreThread(thread);
-        int edge_count = which == HISTC || which == BINCOUNT       ? 0
+        int edge_count = which == HISTC || which == BINCOUNT    ? 0
                          : which == HISTOGRAM || which == EDGES ? 1
                                                                 : given.dimensions;
         if (check(status) == 0)
@@ -129,7 +132,8 @@ static PyObject *extremes(PyObject *Py_UNUSED(module), PyObject *columns) {
 static PyObject *finish_sums(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *sums, *edges, *density, *out;
     int keeps_integers;
-    if (!PyArg_ParseTuple(args, "OO!OpO", &sums, &PyTuple_Type, &edges, &density, &keeps_integers, &out))
+    if (!PyArg_ParseTuple(args, "OO!OpO", &sums, &PyTuple_Type, &edges, &density, &keeps_integers,
+                          &out))
         return NULL;
     binning given;
     start_binning(&given);

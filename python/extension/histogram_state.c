@@ -7,12 +7,12 @@ typedef struct {
     fr_histogram_state *state;
 } HistogramState;
 
-#define CHECK_WITHOUT_GIL(call)                        \
-    __extension__({                                    \
-        PyThreadState *thread_ = PyEval_SaveThread();  \
-        fr_status status_ = (call);                    \
-        PyEval_RestoreThread(thread_);                 \
-        check(status_);                                \
+#define CHECK_WITHOUT_GIL(call)                       \
+    __extension__({                                   \
+        PyThreadState *thread_ = PyEval_SaveThread(); \
+        fr_status status_ = (call);                   \
+        PyEval_RestoreThread(thread_);                \
+        check(status_);                               \
     })
 
 static fr_histogram_state *state_of(PyObject *self) {
@@ -57,21 +57,24 @@ static PyObject *fill(PyObject *self, PyObject *args) {
         return NULL;
     int dimensions = fr_histogram_dimensions(state_of(self));
     if (PyTuple_Size(columns) != dimensions)
-        return PyErr_Format(PyExc_ValueError,
-                            "Histogram.fill: the histogram has %d axes, but the data has %zd columns",
-                            dimensions, PyTuple_Size(columns));
+        return PyErr_Format(
+            PyExc_ValueError,
+            "Histogram.fill: the histogram has %d axes, but the data has %zd columns", dimensions,
+            PyTuple_Size(columns));
     binning given;
     start_binning(&given);
     int status = read_columns(&given, columns, weights);
     if (status == 0)
-        status = CHECK_WITHOUT_GIL(fr_histogram_fill(state_of(self), given.samples, &given.weights));
+        status =
+            CHECK_WITHOUT_GIL(fr_histogram_fill(state_of(self), given.samples, &given.weights));
     end_binning(&given);
     return none_unless(status);
 }
 
 static PyObject *merge(PyObject *self, PyObject *other) {
     if (Py_TYPE(other) != Py_TYPE(self))
-        return none_unless(fail_for_type(PyExc_TypeError, "%s must be a state, not %U", "other", other));
+        return none_unless(
+            fail_for_type(PyExc_TypeError, "%s must be a state, not %U", "other", other));
     return none_unless(CHECK_WITHOUT_GIL(fr_histogram_merge(state_of(self), state_of(other))));
 }
 
@@ -79,7 +82,8 @@ static PyObject *project(PyObject *self, PyObject *which) {
     int axes[FR_MAX_DIMS], count = 0;
     fr_histogram_state *state;
     if ((which != Py_None && read_axes(which, axes, &count) < 0) ||
-        CHECK_WITHOUT_GIL(fr_histogram_project(state_of(self), count, which == Py_None ? NULL : axes, &state)) < 0)
+        CHECK_WITHOUT_GIL(fr_histogram_project(state_of(self), count,
+                                               which == Py_None ? NULL : axes, &state)) < 0)
         return NULL;
     return state_object(Py_TYPE(self), state);
 }
@@ -88,7 +92,8 @@ static PyObject *read_part(PyObject *self, PyObject *args) {
     int part, flow;
     fr_tensor *result;
     if (!PyArg_ParseTuple(args, "ip", &part, &flow) ||
-        CHECK_WITHOUT_GIL(fr_histogram_read(state_of(self), (fr_histogram_part)part, flow, &result)) < 0)
+        CHECK_WITHOUT_GIL(
+            fr_histogram_read(state_of(self), (fr_histogram_part)part, flow, &result)) < 0)
         return NULL;
     return export_to_numpy(result);
 }
@@ -107,7 +112,8 @@ static PyObject *quantiles(PyObject *self, PyObject *args) {
     int flow;
     if (!PyArg_ParseTuple(args, "Op", &fractions, &flow))
         return NULL;
-    fr_tensor *q = import_tensor(fractions, &(import_request){.name = "quantile: q"}), *result = NULL;
+    fr_tensor *q = import_tensor(fractions, &(import_request){.name = "quantile: q"}),
+              *result = NULL;
     if (q)
         CHECK_WITHOUT_GIL(fr_histogram_quantiles(state_of(self), q, flow, &result));
     drop_tensor(q);
@@ -122,7 +128,9 @@ static PyObject *load(PyObject *self, PyObject *args) {
     import_request request = {.name = "Histogram: the stored state"};
     fr_tensor *values = import_tensor(values_object, &request);
     fr_tensor *variances = values ? import_tensor(variances_object, &request) : NULL;
-    int status = variances ? CHECK_WITHOUT_GIL(fr_histogram_load(state_of(self), values, variances, nans)) : -1;
+    int status = variances
+                     ? CHECK_WITHOUT_GIL(fr_histogram_load(state_of(self), values, variances, nans))
+                     : -1;
     drop_tensor(values);
     drop_tensor(variances);
     return none_unless(status);
@@ -130,7 +138,9 @@ static PyObject *load(PyObject *self, PyObject *args) {
 
 static PyObject *get_nan_count(PyObject *self, void *Py_UNUSED(closure)) {
     int64_t count;
-    return CHECK_WITHOUT_GIL(fr_histogram_nan_count(state_of(self), &count)) < 0 ? NULL : PyLong_FromLongLong(count);
+    return CHECK_WITHOUT_GIL(fr_histogram_nan_count(state_of(self), &count)) < 0
+               ? NULL
+               : PyLong_FromLongLong(count);
 }
 
 static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure)) {
@@ -160,7 +170,8 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_doc, "HistogramState(bins, ranges, device, /)\n--\n\nThe C library's fr_histogram_state."},
+    {Py_tp_doc,
+     "HistogramState(bins, ranges, device, /)\n--\n\nThe C library's fr_histogram_state."},
     {Py_tp_new, state_new},
     {Py_tp_dealloc, state_dealloc},
     {Py_tp_getset, properties},

@@ -35,7 +35,8 @@ static PyMethodDef functions[] = {
     {"set_num_threads", WITH_KEYWORDS(set_num_threads),
      "set_num_threads(n)\n--\n\nSets the number of threads for CPU work, for the whole process."},
     {"limit_threads", limit_threads, METH_VARARGS,
-     "limit_threads(n, /)\n--\n\nCaps the calling thread's work; 0 lifts it. Returns the earlier cap."},
+     "limit_threads(n, /)\n--\n\nCaps the calling thread's work; 0 lifts it. Returns the earlier "
+     "cap."},
     {"cpu_isa", cpu_isa, METH_NOARGS,
      "cpu_isa()\n--\n\nThe instruction set of the CPU kernels in use, such as 'avx2'."},
     {0},
@@ -59,7 +60,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (!module || PyModule_AddObjectRef(module, "DeviceError", device_error) < 0 ||
         PyModule_AddStringConstant(module, "__version__", fr_version()) < 0 ||
         add_dtypes(module) < 0 || add_devices(module) < 0 || add_array(module) < 0 ||
-        add_creation(module) < 0 || add_linear(module) < 0 || add_histograms(module) < 0 || add_histogram_state(module) < 0)
+        add_creation(module) < 0 || add_linear(module) < 0 || add_histograms(module) < 0 ||
+        add_histogram_state(module) < 0)
         Py_CLEAR(module);
     return module;
 }

@@ -30,7 +30,14 @@ from ferrule._core import (
     uint32,
     uint64,
 )
-from ferrule._histograms import bincount, histc, histogram, histogram2d, histogram_bin_edges, histogramdd
+from ferrule._histograms import (
+    bincount,
+    histc,
+    histogram,
+    histogram2d,
+    histogram_bin_edges,
+    histogramdd,
+)
 from ferrule._numpy import asnumpy, from_numpy, to_numpy
 from ferrule._queues import normalize_queue_device
 from ferrule._streaming import Histogram

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ferrule._columns import column, is_scalar
+from ferrule._columns import column, is_scalar, prepare
 from ferrule._core import bin_samples, extremes, finish_sums
 from ferrule._pieces import Pieces
 
@@ -28,10 +28,8 @@ def run(
     out: object = None,
 ) -> Each:
     """The counts, then each dimension's edges."""
-    prepared = tuple(map(column, columns))
-    weighting = None if weights is None else column(weights)
-    if all(part is not None for part in prepared) and (weights is None) == (weighting is None):
-        return bin_samples(function, prepared, bins, ranges, weighting, density, axis, out)
+    if whole := prepare(columns, weights):
+        return bin_samples(function, whole[0], bins, ranges, whole[1], density, axis, out)
 
     pieces = Pieces(columns if weights is None else (*columns, weights))
     stand_ins = _stand_ins(pieces, function, bins, ranges, weights is not None)
@@ -48,7 +46,9 @@ def run(
         edges: Each = (np.arange(length + 1),)
     else:
         finder = EDGES_DD if function == HISTOGRAMDD else EDGES
-        edges = bin_samples(finder, tuple(map(column, stand_ins)), bins, ranges, None, None, None, None)[1:]
+        edges = bin_samples(
+            finder, tuple(map(column, stand_ins)), bins, ranges, None, None, None, None
+        )[1:]
         if function == EDGES:
             return (None, *edges)
 
@@ -76,7 +76,9 @@ def _stand_ins(pieces: Pieces, function: int, bins: Each, ranges: Each, weighted
     # The extension wants columns of one length, and one that is wholly missing has no extremes.
     if len({len(pair) for pair in found}) == 1:
         return found
-    return tuple(pair if len(pair) else np.ma.masked_all(2, pair.dtype) for pair in found)
+    return tuple(
+        pair if len(pair) else np.ma.MaskedArray(np.zeros(2, pair.dtype), True) for pair in found
+    )
 
 
 def _find_extremes(count: int, *piece: object) -> Each:

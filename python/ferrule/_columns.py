@@ -4,7 +4,8 @@ No library is imported here: an object can only be of a type from one that alrea
 """
 
 import sys
-from collections.abc import Sized
+from collections.abc import Callable, Collection, Sized
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,41 @@ from ferrule._core import Array, asarray, unstack
 MOST_DIMENSIONS = 64
 
 
-def is_instance(value: object, module: str, *names: str) -> bool:
+def _is_subclass(kind: type, module: str, *names: str) -> bool:
     library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, n) for n in names))
+    return library is not None and issubclass(kind, tuple(getattr(library, n) for n in names))
+
+
+def _find_library(kind: type) -> str:
+    """Which sort of container a type is, or "" for those that the extension reads as they are."""
+    for name, module, *classes in (
+        ("masked", "numpy.ma", "MaskedArray"),
+        ("dask", "dask.array", "Array"),
+        ("arrow", "pyarrow", "Array", "ChunkedArray"),
+        ("arrow table", "pyarrow", "Table", "RecordBatch"),
+        ("pandas", "pandas", "Series", "Index"),
+        ("pandas arrow", "pandas.arrays", "ArrowExtensionArray"),
+        ("pandas masked", "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"),
+        ("pandas array", "pandas.api.extensions", "ExtensionArray"),
+        ("pandas table", "pandas", "DataFrame"),
+        ("torch", "torch", "Tensor"),
+        ("tuple", "builtins", "tuple"),
+    ):
+        if _is_subclass(kind, module, *classes):
+            return name
+    return ""
+
+
+library_of: Callable[[type], str] = lru_cache(maxsize=256)(_find_library)
 
 
 def arrow_column(value: Any) -> Any:
     """An Arrow column of numbers as a ChunkedArray, or None for anything else."""
-    if is_instance(value, "pandas", "Series", "Index"):
+    if library_of(type(value)) == "pandas":
         value = value.array
-    if is_instance(value, "pandas.arrays", "ArrowExtensionArray"):
+    if library_of(type(value)) == "pandas arrow":
         value = value.__arrow_array__()
-    if not is_instance(value, "pyarrow", "Array", "ChunkedArray"):
+    if library_of(type(value)) != "arrow":
         return None
     arrow = sys.modules["pyarrow"]
     if arrow.types.is_dictionary(value.type):
@@ -36,41 +60,53 @@ def arrow_column(value: Any) -> Any:
     return arrow.chunked_array([value]) if isinstance(value, arrow.Array) else value
 
 
-def _from_pandas(value: Any) -> tuple[object, object, bool]:
-    array = getattr(value, "array", value)
-    if is_instance(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
-        # pandas has no public way to these two without copying them.
-        return array._data, array._mask, False
-    return np.asarray(array), None, True
-
-
 def column(value: Any) -> object:
     """What the extension takes for a column, or None if it has to be read in pieces."""
-    if type(value) is np.ndarray or type(value) is Array:
-        return value
-    if is_instance(value, "numpy.ma", "MaskedArray"):
-        return value.data, None if value.mask is np.ma.nomask else value.mask, False
-    if is_instance(value, "dask.array", "Array"):
+    match library_of(type(value)):
+        case "" | "torch":
+            return value
+        case "dask":
+            return None
+        case "masked":
+            return value.data, None if value.mask is np.ma.nomask else value.mask, False
+        case "pandas":
+            is_plain = isinstance(value.dtype, np.dtype)
+            return (value.values, None, True) if is_plain else column(value.array)
+        case "pandas masked":
+            # pandas has no public way to these two without copying them.
+            return value._data, value._mask, False
+        case "pandas table" if not all(isinstance(dtype, np.dtype) for dtype in value.dtypes):
+            return column(np.ma.column_stack([masked(part) for part in split_columns(value)]))
+        case "pandas table" | "pandas array":
+            return np.asarray(value), None, True
+    if (chunks := arrow_column(value)) is None:
+        return value, None, False
+    is_plain = chunks.num_chunks == 1 and not chunks.null_count and chunks.type.bit_width > 1
+    return chunks.chunk(0).to_numpy() if is_plain else None
+
+
+def prepare(columns: tuple[Any, ...], weights: object) -> tuple[tuple[object, ...], object] | None:
+    """The columns and weights as the extension takes them, unless one has to be read in pieces."""
+    prepared = tuple(map(column, columns))
+    for part in prepared:
+        if part is None:
+            return None
+    if weights is not None and (weights := column(weights)) is None:
         return None
-    if (chunks := arrow_column(value)) is not None:
-        is_plain = chunks.num_chunks == 1 and not chunks.null_count and chunks.type.bit_width > 1
-        return chunks.chunk(0).to_numpy() if is_plain else None
-    if is_instance(value, "pandas", "Series", "Index") or is_instance(
-        value, "pandas.api.extensions", "ExtensionArray"
-    ):
-        return _from_pandas(value)
-    if is_instance(value, "pandas", "DataFrame"):
-        if all(isinstance(dtype, np.dtype) for dtype in value.dtypes):
-            return value.to_numpy(), None, True
-        return column(np.ma.column_stack([masked(part) for part in split_columns(value)]))
-    return value, None, False
+    return prepared, weights
 
 
 def _masked_arrow(chunks: Any) -> np.ndarray[Any, Any]:
     array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-    values = array.from_buffers(array.type, len(array), [None, array.buffers()[1]], 0, array.offset)
-    mask = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else np.ma.nomask
-    return np.ma.MaskedArray(values.to_numpy(zero_copy_only=False), mask)
+    validity, data = array.buffers()
+    start, end = array.offset, array.offset + len(array)
+    values = array.from_buffers(array.type, len(array), [None, data], 0, start)
+    numbers: np.ndarray[Any, Any] = values.to_numpy(zero_copy_only=False)
+    if not array.null_count:
+        return numbers
+    nulls = ~np.frombuffer(validity, np.uint8)[start // 8 : (end + 7) // 8]
+    mask = np.unpackbits(nulls, bitorder="little")[start % 8 :][: len(array)]
+    return np.ma.MaskedArray(numbers, mask.view(bool))
 
 
 def masked(value: Any) -> np.ndarray[Any, Any]:
@@ -87,11 +123,13 @@ def masked(value: Any) -> np.ndarray[Any, Any]:
 
 def entries(value: Any) -> tuple[Any, ...] | None:
     """What a sequence or an array holds along its first axis, or None for a scalar."""
-    if isinstance(value, str) or getattr(value, "ndim", 1) == 0:
+    if isinstance(value, tuple | list):
+        return tuple(value)
+    if isinstance(value, int | str) or getattr(value, "ndim", 1) == 0:
         return None
     if isinstance(value, Array):
         return unstack(value, 0)
-    return tuple(value) if isinstance(value, Sized) and hasattr(value, "__iter__") else None
+    return tuple(value) if isinstance(value, Collection) else None
 
 
 def is_scalar(value: Any) -> bool:
@@ -101,15 +139,14 @@ def is_scalar(value: Any) -> bool:
 
 def split_columns(sample: Any) -> tuple[Any, ...]:
     """The columns of an array [..., D], a table or a sequence of columns. A vector is one."""
-    if is_instance(sample, "pandas", "DataFrame"):
+    library = library_of(type(sample))
+    if library == "pandas table":
         return tuple(series for _, series in sample.items())
-    if is_instance(sample, "pyarrow", "Table", "RecordBatch"):
+    if library == "arrow table":
         return tuple(sample.columns)
     if isinstance(sample, list | tuple):
         return (sample,) if not sample or is_scalar(sample[0]) else tuple(sample)
-    if not isinstance(sample, np.ndarray | Array) and not (
-        is_instance(sample, "torch", "Tensor") or is_instance(sample, "dask.array", "Array")
-    ):
+    if not isinstance(sample, np.ndarray | Array) and library not in ("torch", "dask"):
         if len(getattr(sample, "shape", ())) == 1 or arrow_column(sample) is not None:
             return (sample,)
         sample = masked(sample)

@@ -26,9 +26,11 @@ def histogram(
     `bins` is a number, the edges, or the name of one of NumPy's rules. With `axis`, there is a
     histogram for each index of the other axes, over shared edges. `out` receives the counts.
     """
-    # Plain arrays skip a microsecond of looking for masks and pieces.
-    route = bin_samples if type(a) is ndarray and (weights is None or type(weights) is ndarray) else run
-    return route(HISTOGRAM, (a,), (bins,), (range,), weights, density, axis, out)  # type: ignore[return-value]
+    # Plain arrays skip the cost of looking for masks and pieces.
+    route = (
+        bin_samples if type(a) is ndarray and (weights is None or type(weights) is ndarray) else run
+    )
+    return route(HISTOGRAM, (a,), (bins,), (range,), weights, density, axis, out)
 
 
 def histogram_bin_edges(
@@ -101,4 +103,5 @@ def histc(x: object, bins: int = 100, min: float = 0, max: float = 0, *, out: ob
 
 def bincount(x: object, weights: object = None, minlength: int = 0) -> Any:
     """How often each integer from 0 up occurs in a vector, as `numpy.bincount`."""
-    return run(_binning.BINCOUNT, (x,), (minlength,), (None,), weights)[0]
+    route = bin_samples if type(x) is ndarray and weights is None else run
+    return route(_binning.BINCOUNT, (x,), (minlength,), (None,), weights, None, None, None)[0]

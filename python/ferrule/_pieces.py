@@ -17,7 +17,7 @@ MOST_GATHERED = 1 << 28
 
 
 def _is_dask(value: object) -> bool:
-    return _columns.is_instance(value, "dask.array", "Array")
+    return _columns.library_of(type(value)) == "dask"
 
 
 def _on_one_thread(function: Callable[..., Part], *blocks: object) -> Part:
@@ -44,7 +44,9 @@ class Pieces:
                 f"as each other, not {', '.join(map(str, shapes))}"
             )
         self.shape = shapes[0]
-        self.dtypes = [(c if hasattr(c, "dtype") else _columns.masked(c[:0])).dtype for c in self.columns]
+        self.dtypes = [
+            (c if hasattr(c, "dtype") else _columns.masked(c[:0])).dtype for c in self.columns
+        ]
         if self.in_dask:
             self.columns = [self._chunked_like(column, model) for column in self.columns]
 
@@ -67,7 +69,9 @@ class Pieces:
         column = self.columns[index]
         if not self.in_dask:
             return _columns.masked(column)
-        size = column.size if column.size == column.size else column.copy().compute_chunk_sizes().size
+        size = (
+            column.size if column.size == column.size else column.copy().compute_chunk_sizes().size
+        )
         if size > MOST_GATHERED:
             raise ValueError(
                 f"histogram: a named rule needs all the samples in one place, and {size:,} are "
@@ -89,14 +93,16 @@ class Pieces:
             function(*(_columns.masked(column[start : start + SLICE]) for column in self.columns))
             for start in starts
         )
-        return np.concatenate(list(parts)) if kept_axes else reduce(combine, parts)  # type: ignore[return-value, arg-type]
+        return np.concatenate(list(parts)) if kept_axes else reduce(combine, parts)  # type: ignore[return-value]
 
     def _reduce_blocks(self, function: Any, combine: Any, kept_axes: Sequence[int]) -> Any:
         from dask.delayed import delayed
 
         # As one node, so that what `function` holds is sent to each worker only once.
         shared = delayed(partial(_on_one_thread, function), traverse=False)
-        blocks = np.stack([column.to_delayed().reshape(column.numblocks) for column in self.columns], axis=-1)
+        blocks = np.stack(
+            [column.to_delayed().reshape(column.numblocks) for column in self.columns], axis=-1
+        )
 
         def total(blocks: Any, depth: int) -> Any:
             if depth < len(kept_axes):

@@ -34,6 +34,14 @@ def plot(
         return ax
     steps = ax.stairs(values, edges[0], **style)
     colour = steps.get_facecolor() if steps.get_fill() else steps.get_edgecolor()
-    ax.stairs(values + errors, edges[0], baseline=values - errors, fill=True, color=colour, alpha=0.25, linewidth=0)
+    ax.stairs(
+        values + errors,
+        edges[0],
+        baseline=values - errors,
+        fill=True,
+        color=colour,
+        alpha=0.25,
+        linewidth=0,
+    )
     ax.set_ylabel(quantity)
     return ax

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ferrule._columns import column, entries, is_scalar, split_columns
+from ferrule._columns import entries, is_scalar, prepare, split_columns
 from ferrule._core import Device, DeviceError, HistogramState, Queue
 from ferrule._histograms import for_each_dimension
 from ferrule._pieces import Pieces
@@ -89,16 +89,17 @@ class Histogram:
         """
         if len(columns) == 1 and self._state.ndim > 1:
             columns = split_columns(columns[0])
-        prepared = tuple(map(column, columns))
-        weighting = None if weights is None else column(weights)
-        if all(part is not None for part in prepared) and (weights is None) == (weighting is None):
-            self._state.fill(prepared, weighting)
+        if whole := prepare(columns, weights):
+            self._state.fill(*whole)
             return self
         if weights is None or is_scalar(weights):
             common = None if weights is None else np.asarray(weights)
             pieces, fill = Pieces(columns), partial(_filled, self.edges, self.device, common, False)
         else:
-            pieces, fill = Pieces((*columns, weights)), partial(_filled, self.edges, self.device, None, True)
+            pieces, fill = (
+                Pieces((*columns, weights)),
+                partial(_filled, self.edges, self.device, None, True),
+            )
         self._state.merge(pieces.reduce(fill, Histogram.__add__)._state)
         return self
 
@@ -116,7 +117,7 @@ class Histogram:
         return self.__copy__() if isinstance(other, int) and other == 0 else NotImplemented
 
     def project(self, *axes: int) -> Self:
-        """The histogram of these axes, in this order, summed over the others and their flow bins."""
+        """These axes, in this order, summed over the others and their flow bins."""
         return self._holding(self._state.project(axes))
 
     def values(self, flow: bool = False) -> Numbers:
@@ -170,11 +171,24 @@ class Histogram:
 
         return plot(self.edges, self.values(), self.variances(), ax, style)
 
+    def _to_boost_histogram_(self) -> Any:
+        """What `hist.Hist(h)` and `boost_histogram.Histogram(h)` call."""
+        import boost_histogram as boost
+
+        still = self.__copy__()
+        made = boost.Histogram(
+            *map(boost.axis.Variable, still.edges), storage=boost.storage.Weight()
+        )
+        made[...] = np.stack([still.values(flow=True), still.variances(flow=True)], axis=-1)
+        return made
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Histogram):
             return NotImplemented
         return (self.axes, self.nan_count) == (other.axes, other.nan_count) and all(
-            np.array_equal(self._state.read(part, True), other._state.read(part, True), equal_nan=True)
+            np.array_equal(
+                self._state.read(part, True), other._state.read(part, True), equal_nan=True
+            )
             for part in (VALUES, VARIANCES)
         )
 
@@ -221,4 +235,8 @@ def _filled(
     edges: list[Numbers], device: Device, common: object, ends_with_weights: bool, *piece: object
 ) -> Histogram:
     made = Histogram(edges, device=device)
-    return made.fill(*piece[:-1], weights=piece[-1]) if ends_with_weights else made.fill(*piece, weights=common)
+    return (
+        made.fill(*piece[:-1], weights=piece[-1])
+        if ends_with_weights
+        else made.fill(*piece, weights=common)
+    )

@@ -17,7 +17,7 @@ static inline void fr_restore_float_mode(const fr_float_mode *mode) {
 }
 
 /* Until the end of the enclosing block. */
-#define FR_USE_FLOAT_MODE(mode)                                                       \
+#define FR_USE_FLOAT_MODE(mode)                                                                 \
     const fr_float_mode earlier_mode_ __attribute__((cleanup(fr_restore_float_mode), unused)) = \
         fr_set_float_mode(mode)
 #define FR_USE_IEEE_FLOATS() FR_USE_FLOAT_MODE(0)

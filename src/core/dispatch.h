@@ -23,14 +23,15 @@ typedef struct fr_launch {
     const char *operation; /* for messages */
     fr_primitive_id primitive;
     const void *args;
-    fr_prepared *prepared;                 /* or NULL */
-    const fr_operand *operands;            /* every tensor in `args`; the first picks the queue */
+    fr_prepared *prepared;      /* or NULL */
+    const fr_operand *operands; /* every tensor in `args`; the first picks the queue */
     int operand_count;
-    bool is_empty;                         /* there is nothing to compute, so only the checks run */
+    bool is_empty; /* there is nothing to compute, so only the checks run */
 } fr_launch;
 
-#define FR_OPERANDS(...) \
-    .operands = (fr_operand[]){__VA_ARGS__}, .operand_count = FR_COUNT_OF(((fr_operand[]){__VA_ARGS__}))
+#define FR_OPERANDS(...)                     \
+    .operands = (fr_operand[]){__VA_ARGS__}, \
+    .operand_count = FR_COUNT_OF(((fr_operand[]){__VA_ARGS__}))
 
 /* Checks that everything is on one device, orders the queues, and runs the device's kernel. */
 fr_status fr_dispatch(const fr_launch *launch);

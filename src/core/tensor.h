@@ -36,6 +36,7 @@ static inline void fr_release_local(fr_tensor **tensor) {
 }
 
 /* Declares a tensor variable that is released when its block ends, on every path. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration. */
 #define FR_LOCAL(name) fr_tensor *name __attribute__((cleanup(fr_release_local))) = NULL
 
 /* Passes on a variable's reference. */

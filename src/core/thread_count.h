@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-/* fr_get_num_threads within this thread's limit, for callers that come after the check of the environment. */
+/* fr_get_num_threads within this thread's limit, for callers that come after the check of the
+ * environment. */
 int32_t fr_thread_count(void);
 
 /* A forked child often narrows its affinity, so it works the default out again. */

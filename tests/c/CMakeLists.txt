@@ -19,7 +19,7 @@ if(FERRULE_EMULATE_AVX512)
   target_compile_definitions(test_support PRIVATE FR_TEST_EMULATED)
 endif()
 
-foreach(name allocation backend cgroup devices kernels linear tensor threads)
+foreach(name allocation backend cgroup devices histogram kernels linear tensor threads)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND test_${name})

@@ -24,8 +24,8 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 enum { SIZE = 100 };
 
-/* Uses every function that allocates, and stops at the first failure. */
-static fr_status use_everything(float *numbers) {
+/* These use every function that allocates, and stop at the first failure. */
+static fr_status use_layers(float *numbers) {
     fr_device *cpu = NULL;
     fr_queue *queue = NULL;
     fr_tensor *t[5] = {NULL};
@@ -49,12 +49,49 @@ static fr_status use_everything(float *numbers) {
     return status;
 }
 
-TEST(every_failed_allocation_is_an_error) {
+static fr_status use_histograms(float *numbers) {
+    fr_tensor *t[12] = {NULL};
+    fr_histogram_state *state = NULL, *projected = NULL;
+    int64_t weights[] = {INT64_MAX, -INT64_MAX, 1, 1};
+    fr_bins bins[] = {{.rule = "auto"},
+                      {.count = 4, .range = (fr_number[]){{.value = -9}, {.value = 9}}}};
+    fr_histogram_options options = FR_HISTOGRAM_OPTIONS_INIT;
+    fr_status status =
+        fr_tensor_wrap(&(fr_host_array){numbers, FR_FLOAT32, SHAPE(4), .flags = 0}, &t[0]);
+    fr_column columns[] = {{.values = t[0]}, {.values = t[0]}};
+    options.density = true;
+    (void)(status ||
+           (status =
+                fr_tensor_wrap(&(fr_host_array){weights, FR_INT64, SHAPE(4), .flags = 0}, &t[1])) ||
+           (status = fr_histogramdd(2, columns, bins, &options, &t[2], &t[3])) ||
+           (status = fr_column_extremes(columns, &t[5])) ||
+           (status = fr_histogram_create(2, (fr_bins[]){bins[1], {.edges = t[3]}}, NULL, &state)) ||
+           (status = fr_histogram_fill(state, columns, &(fr_column){.values = t[1]})) ||
+           (status = fr_histogram_fill(state, columns, columns)) ||
+           (status = fr_histogram_fill(state, columns, NULL)) ||
+           (status = fr_histogram_merge(state, state)) ||
+           (status = fr_histogram_double_range(state, 0, FR_GROW_UP)) ||
+           (status = fr_histogram_project(state, 1, &(int){1}, &projected)) ||
+           (status = fr_histogram_read(projected, FR_HISTOGRAM_COUNTS, true, &t[6])) ||
+           (status = fr_histogram_load(projected, t[6], t[6], 0)) ||
+           (status = fr_tensor_wrap(&(fr_host_array){.data = &(float){0.5F}, FR_FLOAT32}, &t[7])) ||
+           (status = fr_histogram_quantiles(projected, t[7], true, &t[8])));
+    options = (fr_histogram_options){.size = sizeof options, .out = t[0]};
+    status = status ? status : fr_histc(columns, 4, NULL, &options, &t[9]);
+    for (size_t i = 0; i < FR_COUNT_OF(t); i++)
+        fr_tensor_release(t[i]);
+    fr_histogram_release(state);
+    fr_histogram_release(projected);
+    return status;
+}
+
+/* The last step of `use` overwrites the numbers. */
+static void fail_each_allocation(fr_status (*use)(float *numbers)) {
     float *numbers = fenced_normals((int64_t)SIZE * SIZE);
     float first = numbers[0];
     for (int allowed = 0;; allowed++) {
         allocations_left = allowed;
-        fr_status status = use_everything(numbers);
+        fr_status status = use(numbers);
         bool one_failed = allocations_left < 0;
         allocations_left = -1;
         if (!one_failed) {
@@ -66,6 +103,11 @@ TEST(every_failed_allocation_is_an_error) {
         assert_true(numbers[0] == first);
     }
     free_fenced();
+}
+
+TEST(every_failed_allocation_is_an_error) {
+    fail_each_allocation(use_layers);
+    fail_each_allocation(use_histograms);
 }
 
 TEST(work_goes_on_without_threads) {

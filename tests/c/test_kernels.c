@@ -305,6 +305,61 @@ TEST(activate) {
     }
 }
 
+TEST(extend) {
+    for (fr_dtype dtype = FR_INT8; dtype <= FR_FLOAT64; dtype++) {
+        if (dtype == FR_FLOAT16 || dtype == FR_BFLOAT16)
+            continue;
+        EACH_TRIAL {
+            int64_t count = random_in(1, trial % 2 ? 20 : 700);
+            const void *x = random_bytes(count * fr_dtypes[dtype].size);
+            fr_extremes got = FR_NO_EXTREMES, expected = FR_NO_EXTREMES;
+            TESTED->histogram->extend(x, dtype, count, &got);
+            for (int64_t i = 0; i < count; i++)
+                PORTABLE->histogram->extend((const char *)x + i * fr_dtypes[dtype].size, dtype, 1,
+                                            &expected);
+            assert_true(got.low.value == expected.low.value &&
+                        got.low.excess == expected.low.excess);
+            assert_true(got.high.value == expected.high.value &&
+                        got.high.excess == expected.high.excess);
+            assert_int_equal(got.has_nan, expected.has_nan);
+        }
+    }
+}
+
+/* `locate` needs a plan, so test_histogram.c checks it, on every variant. */
+TEST(cell_kernels) {
+    EACH_TRIAL {
+        int32_t count = (int32_t)random_in(1, 200);
+        size_t bytes = (size_t)fr_round_up(count, FR_MOST_LANES) * sizeof(uint32_t);
+        uint32_t *slots = fenced(bytes), *cells[] = {fenced(bytes), fenced(bytes)};
+        uint8_t *mask = fenced((size_t)count);
+        double *weights = fenced((size_t)count * sizeof *weights);
+        for (int32_t i = 0; i < count; i++) {
+            slots[i] = (uint32_t)random_in(0, 9);
+            mask[i] = random_in(0, 9) == 0 ? 128 : 0;
+            weights[i] = random_in(0, 9) == 0 ? NAN : INFINITY;
+        }
+        fr_table_layout layout = {(uint32_t)random_in(0, 200), 100, 1U << random_in(0, 3), 128};
+        int32_t outside[2];
+        for (int i = 0; i < 2; i++) {
+            const fr_histogram_kernels *kernels = (i ? PORTABLE : TESTED)->histogram;
+            kernels->combine(cells[i], 2, slots, count, 1, 7);
+            kernels->combine(cells[i], -1, slots, count, 0, 9);
+            kernels->drop_masked(cells[i], mask, count);
+            kernels->drop_nans(cells[i], weights, count);
+            outside[i] = kernels->count_outside(cells[i], count);
+            kernels->aim(cells[i], count, layout);
+        }
+        assert_int_equal(outside[0], outside[1]);
+        /* Which of the places for other cells a lane takes is up to the kernel. */
+        for (int32_t i = 0; i < count; i++) {
+            assert_int_equal(cells[0][i] / 128, cells[1][i] / 128);
+            assert_int_equal(fr_min(cells[0][i] % 128, 100), fr_min(cells[1][i] % 128, 100));
+            assert_in_range(cells[0][i] % 128, 0, 100 + FR_MOST_LANES - 1);
+        }
+    }
+}
+
 static int run_group(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cast),
@@ -315,6 +370,8 @@ static int run_group(void) {
         cmocka_unit_test(float_product),
         cmocka_unit_test(scale_and_add),
         cmocka_unit_test(activate),
+        cmocka_unit_test(extend),
+        cmocka_unit_test(cell_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -108,10 +108,14 @@ def test_the_c_example_builds_with_cmake_alone(tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", ROOT / "docs/linear.md", ROOT / "docs/arrays.md"],
+    [
+        ROOT / "README.md",
+        *(ROOT / f"docs/{name}.md" for name in ("linear", "arrays", "histograms")),
+    ],
     ids=lambda p: p.name,
 )
-def test_python_in_the_docs(page):
+def test_python_in_the_docs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})

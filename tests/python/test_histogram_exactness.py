@@ -98,7 +98,9 @@ def test_cases(x, bins, range, expected, repeats):
     ],
 )
 def test_cases_of_histc(x, arguments, expected, repeats):
-    assert_array_equal(fr.histc(np.tile(x, repeats), *arguments), i64(expected) * repeats, strict=True)
+    assert_array_equal(
+        fr.histc(np.tile(x, repeats), *arguments), i64(expected) * repeats, strict=True
+    )
 
 
 @pytest.mark.parametrize("value", [i64(2**60), f32(1e30), 1e300, -np.finfo(float).max, 2.0**53])
@@ -114,7 +116,9 @@ def test_equal_samples_that_swallow_a_half(value, bins):
 def test_a_bin_holds_only_its_own_weights(first):
     for repeats in (1, 4096):
         x, weights = np.tile([0.5, 1.5, 9], repeats), np.tile(f32([first, 1, np.nan]), repeats)
-        assert_array_equal(fr.histogram(x, [0, 1, 2], weights=weights)[0], [first * repeats, repeats])
+        assert_array_equal(
+            fr.histogram(x, [0, 1, 2], weights=weights)[0], [first * repeats, repeats]
+        )
 
 
 def test_a_rule_that_asks_too_much_is_refused_quickly():
@@ -171,7 +175,9 @@ def test_kinds_of_edges(dtype, edges):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16", "float16"])
-@pytest.mark.parametrize(("bins", "range"), [(256, (0, 256)), (7, (-100.5, 3000)), (65536, (0, 65536))])
+@pytest.mark.parametrize(
+    ("bins", "range"), [(256, (0, 256)), (7, (-100.5, 3000)), (65536, (0, 65536))]
+)
 def test_every_value_of_a_small_type(dtype, bins, range):
     random = np.random.default_rng(1)
     x = random.integers(0, 2 if dtype == "bool" else 256, 1_200_006, np.uint8).view(dtype)
@@ -188,7 +194,9 @@ def test_bfloat16_has_float32_edges():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("bins", [(1,), (300,), (70000,), (4_000_000,), (128, 128), (9, 2, 33), (2,) * 12])
+@pytest.mark.parametrize(
+    "bins", [(1,), (300,), (70000,), (4_000_000,), (128, 128), (9, 2, 33), (2,) * 12]
+)
 def test_sizes_of_table(bins, threads, set_threads):
     set_threads(threads)
     random = np.random.default_rng(len(bins))
@@ -230,4 +238,6 @@ def test_bincount(dtype):
         x = random.integers(0, min(top, 2 if dtype == "bool" else np.iinfo(dtype).max), count)
         weights = random.integers(-99, 99, count)
         assert_array_equal(fr.bincount(x.astype(dtype)), np.bincount(x), strict=True)
-        assert_array_equal(fr.bincount(x.astype(dtype), weights, 200), np.bincount(x, weights, 200), strict=True)
+        assert_array_equal(
+            fr.bincount(x.astype(dtype), weights, 200), np.bincount(x, weights, 200), strict=True
+        )

@@ -32,7 +32,9 @@ def test_numpys_own_suite(tmp_path):
     options = ["-p", "use_ferrule", "-p", "no:cacheprovider", "--noconftest", "-c", "/dev/null"]
     # Ferrule's functions are not NumPy's, so they do not consult __array_function__.
     chosen = " and ".join(f"not test_{name}" for name in [*refused, "dispatch"])
-    output = run(sys.executable, "-m", "pytest", *options, "-k", chosen, *files, PYTHONPATH=tmp_path)
+    output = run(
+        sys.executable, "-m", "pytest", *options, "-k", chosen, *files, PYTHONPATH=tmp_path
+    )
     assert int(output.rsplit(" passed", 1)[0].split()[-1]) >= 70
 
 
@@ -51,13 +53,17 @@ def typed(value, dtype):
     return value if dtype is None else np.dtype(dtype).type(abs(value) if "u" in dtype else value)
 
 
-ends = st.builds(typed, st.floats(-120, 120) | st.integers(-120, 120), st.sampled_from([None, *TYPES]))
+ends = st.builds(
+    typed, st.floats(-120, 120) | st.integers(-120, 120), st.sampled_from([None, *TYPES])
+)
 ranges = st.none() | st.lists(ends, min_size=2, max_size=2).map(lambda r: sorted(r, key=float))
 
 
 def samples(dtype, count=None):
     values = st.floats(0 if "u" in dtype else -120, 120)
-    return st.lists(values, min_size=count or 0, max_size=count).map(lambda v: np.array(v).astype(dtype))
+    return st.lists(values, min_size=count or 0, max_size=count).map(
+        lambda v: np.array(v).astype(dtype)
+    )
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -81,7 +87,21 @@ def test_edges_in_two_dimensions_bit_for_bit(dtype, data, other, bins, range):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "int64"])
 def test_rules(rule, dtype):
     random = np.random.default_rng(0)
-    for count in [1, 2, 3, 8, 27, 64, 100, 125, 1000, 1024, 4096, 10000, *random.integers(4, 3000, 12)]:
+    for count in [
+        1,
+        2,
+        3,
+        8,
+        27,
+        64,
+        100,
+        125,
+        1000,
+        1024,
+        4096,
+        10000,
+        *random.integers(4, 3000, 12),
+    ]:
         x = (random.standard_t(4, count) * 70.3).astype(dtype)
         for range in (None, (-50.1, 200)):
             with warnings.catch_warnings(action="ignore"):
@@ -100,11 +120,15 @@ def test_rules_at_extreme_magnitudes(rule, power):
 def test_density(weights):
     random = np.random.default_rng(1)
     x = random.normal(size=(500, 2))
-    weights = weights and (random.integers(1, 9, 500) * (1 + 2j if "c" in weights else 1)).astype(weights)
+    weights = weights and (random.integers(1, 9, 500) * (1 + 2j if "c" in weights else 1)).astype(
+        weights
+    )
     wide = None if weights is None else weights.astype(np.result_type(weights, float))
     for bins in (7, [-1, 0, 0.5, 3]):
         expected = np.histogram(x[:, 0], bins, density=True, weights=wide)[0]
-        assert_allclose(fr.histogram(x[:, 0], bins, density=True, weights=weights)[0], expected, 1e-14)
+        assert_allclose(
+            fr.histogram(x[:, 0], bins, density=True, weights=weights)[0], expected, 1e-14
+        )
     if not np.iscomplexobj(weights):
         arguments = (x, [4, [-1, 0, 0.5, 3]], None, True, weights)
         assert_allclose(fr.histogramdd(*arguments)[0], np.histogramdd(*arguments)[0], 1e-14)

@@ -19,13 +19,13 @@ typedef struct extent_job {
     worker_extent *workers;
 } extent_job;
 
-#define KEEP_PRESENT(type)                                \
-    for (int64_t i = 0; i < count; i++) {                 \
-        type value;                                       \
-        memcpy(&value, from + i * sizeof value, sizeof value); \
+#define KEEP_PRESENT(type)                                      \
+    for (int64_t i = 0; i < count; i++) {                       \
+        type value;                                             \
+        memcpy(&value, from + i * sizeof value, sizeof value);  \
         memcpy(to + kept * sizeof value, &value, sizeof value); \
-        kept += !missing[i];                              \
-    }                                                     \
+        kept += !missing[i];                                    \
+    }                                                           \
     return (int64_t)kept
 
 static int64_t keep_present(char *to, const char *from, const uint8_t *missing, int64_t count,

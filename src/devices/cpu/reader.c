@@ -56,14 +56,28 @@ void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, 
     }
 }
 
+const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count,
+                             fr_dtype dtype) {
+    const fr_walk *walk = &reader->walk;
+    fr_span span = fr_span_of(reader->view, walk->origins[0], walk->axes[0].strides[0]);
+    if (span.dtype != dtype || span.stride != fr_dtypes[dtype].size)
+        return NULL;
+    if (walk->ndim == 1)
+        return fr_span_is_array(span) ? span.data + position * span.stride : NULL;
+    fr_run run = fr_walk_run(walk, position, position + count);
+    span = fr_span_of(reader->view, run.offsets[0], span.stride);
+    return run.length == count && fr_span_is_array(span) ? span.data : NULL;
+}
+
 const void *fr_read(const fr_reader *reader, int64_t position, int64_t count, fr_dtype dtype,
                     void *spare) {
+    const void *in_place = fr_read_in_place(reader, position, count, dtype);
+    if (in_place)
+        return in_place;
     int64_t size = fr_dtypes[dtype].size;
     for (int64_t done = 0; done < count;) {
         fr_patch patch = fr_walk_patch(&reader->walk, position + done, position + count);
         fr_span from = fr_span_of(reader->view, patch.run.offsets[0], patch.run.strides[0]);
-        if (patch.run.length == count && from.dtype == dtype && fr_span_is_array(from))
-            return from.data;
         fr_cast_runs((fr_span){(char *)spare + done * size, size, dtype, false},
                      patch.run.length * size, from, patch.steps[0], patch.run.length,
                      patch.repeats);

@@ -25,7 +25,10 @@ typedef struct fr_reader {
 
 void fr_reader_start(fr_reader *reader, const fr_view *view, const fr_region *region);
 
-/* The elements from `position` on, as an array of `dtype`: in place, or else cast into `spare`. */
+/* The elements from `position` on, if they already are an array of `dtype`; or NULL. */
+const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count,
+                             fr_dtype dtype);
+/* The same, but cast into `spare` if need be. */
 const void *fr_read(const fr_reader *reader, int64_t position, int64_t count, fr_dtype dtype,
                     void *spare);
 

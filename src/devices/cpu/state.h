@@ -13,7 +13,8 @@ typedef struct fr_cpu_state {
 
 extern fr_cpu_state fr_cpu;
 
-extern const fr_primitive fr_cpu_copy, fr_cpu_quantize, fr_cpu_linear, fr_cpu_extent, fr_cpu_histogram;
+extern const fr_primitive fr_cpu_copy, fr_cpu_quantize, fr_cpu_linear, fr_cpu_extent,
+    fr_cpu_histogram;
 
 /* How many workers a job of about this many processor cycles repays. */
 int32_t fr_cpu_workers(double cycles);

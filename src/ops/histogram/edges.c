@@ -63,8 +63,9 @@ fr_status fr_check_bins(const char *operation, int axis, const fr_bins *bins, in
             FR_TRY(check_range(operation, bins->range));
     }
     if (*count > FR_MOST_AXIS_BINS)
-        return fr_fail(FR_ERROR_VALUE, "%s: %s asks for %" PRId64 " bins; an axis has under 2^31 - 2",
-                       operation, bins_phrase(axis).text, *count);
+        return fr_fail(FR_ERROR_VALUE,
+                       "%s: %s asks for %" PRId64 " bins; an axis has under 2^31 - 2", operation,
+                       bins_phrase(axis).text, *count);
     return FR_OK;
 }
 
@@ -81,7 +82,8 @@ fr_status fr_check_cells(const char *operation, int ndim, const int64_t *shape) 
     return FR_OK;
 }
 
-fr_status fr_copy_edges(const char *operation, int axis, const fr_tensor *given, fr_tensor **edges) {
+fr_status fr_copy_edges(const char *operation, int axis, const fr_tensor *given,
+                        fr_tensor **edges) {
     FR_LOCAL(copy);
     FR_LOCAL(wide);
     fr_dtype dtype = fr_compared_dtype(given->view.dtype);
@@ -127,22 +129,22 @@ typedef struct spacing {
 
 /* Every step rounds where numpy.linspace's does. Defines a function that says whether the edges
  * increase. `scale` is a power of two that keeps the range's width finite. */
-#define DEFINE_SPACE(name, type)                                                                   \
-    FR_ELEMENT bool name(type *edges, int32_t count, spacing even, fr_dtype arithmetic,            \
-                         fr_dtype dtype, double scale) {                                           \
-        double low = fr_round_to(arithmetic, even.low) / scale;                                    \
-        double high = fr_round_to(arithmetic, even.high) / scale;                                  \
-        double step = fr_round_to(                                                                 \
-            arithmetic, fr_round_to(arithmetic, high - low) / fr_round_to(arithmetic, count));     \
-        for (int32_t i = 0; i < count; i++) {                                                      \
-            double along = fr_round_to(arithmetic, fr_round_to(arithmetic, i) * step);             \
-            edges[i] = (type)fr_round_to(dtype, fr_round_to(arithmetic, along + low) * scale);     \
-        }                                                                                          \
-        edges[count] = (type)fr_round_to(dtype, fr_round_to(arithmetic, even.high));               \
-        int32_t rising = 0;                                                                        \
-        for (int32_t i = 0; i < count; i++)                                                        \
-            rising += edges[i] < edges[i + 1];                                                     \
-        return rising == count && isfinite(edges[0]) && isfinite(edges[count]);                    \
+#define DEFINE_SPACE(name, type)                                                               \
+    FR_ELEMENT bool name(__typeof__(type) *edges, int32_t count, spacing even,                 \
+                         fr_dtype arithmetic, fr_dtype dtype, double scale) {                  \
+        double low = fr_round_to(arithmetic, even.low) / scale;                                \
+        double high = fr_round_to(arithmetic, even.high) / scale;                              \
+        double step = fr_round_to(arithmetic, fr_round_to(arithmetic, high - low) /            \
+                                                  fr_round_to(arithmetic, count));             \
+        for (int32_t i = 0; i < count; i++) {                                                  \
+            double along = fr_round_to(arithmetic, fr_round_to(arithmetic, i) * step);         \
+            edges[i] = (type)fr_round_to(dtype, fr_round_to(arithmetic, along + low) * scale); \
+        }                                                                                      \
+        edges[count] = (type)fr_round_to(dtype, fr_round_to(arithmetic, even.high));           \
+        int32_t rising = 0;                                                                    \
+        for (int32_t i = 0; i < count; i++)                                                    \
+            rising += edges[i] < edges[i + 1];                                                 \
+        return rising == count && isfinite(edges[0]) && isfinite(edges[count]);                \
     }
 DEFINE_SPACE(space_floats, float)
 DEFINE_SPACE(space_doubles, double)
@@ -172,7 +174,8 @@ static void hold_ends(const fr_even_bins *bins, double *edges) {
 /* Leaves `edges` alone if they would not increase. */
 static fr_status try_spacing(const fr_even_bins *bins, spacing even, fr_tensor **edges) {
     FR_LOCAL(made);
-    FR_TRY(fr_tensor_empty(NULL, fr_compared_dtype(even.dtype), 1, &(int64_t){bins->count + 1}, &made));
+    FR_TRY(fr_tensor_empty(NULL, fr_compared_dtype(even.dtype), 1, &(int64_t){bins->count + 1},
+                           &made));
     bool increases = space(fr_tensor_data(made), (int32_t)bins->count, even);
     if (bins->holds_ends && even.dtype == FR_FLOAT64) {
         double *values = fr_tensor_data(made);

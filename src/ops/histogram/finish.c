@@ -80,8 +80,8 @@ static fr_status find_density(const fr_tensor *sums, int dimensions, const fr_te
     for (int axis = 0; axis < dimensions; axis++)
         cells *= edges[axis]->count - 1;
     for (int64_t start = 0; start < sums->count; start += cells)
-        FR_TRY(normalize((double *)fr_tensor_data(on_host) + start * parts, cells, parts, dimensions,
-                         edges));
+        FR_TRY(normalize((double *)fr_tensor_data(on_host) + start * parts, cells, parts,
+                         dimensions, edges));
     return fr_tensor_to_queue(on_host, sums->queue, density);
 }
 
@@ -145,7 +145,8 @@ fr_status fr_histogram_finish(const fr_tensor *sums, int dimensions, const fr_te
     FR_TRY(fr_read_histogram_options("histogram", options, &known));
     int leading = sums->view.ndim - dimensions;
     if (known.density && (dimensions < 1 || leading < 0 || !edges))
-        return fr_fail(FR_ERROR_VALUE, "histogram: a density needs edges for the last axes of sums");
+        return fr_fail(FR_ERROR_VALUE,
+                       "histogram: a density needs edges for the last axes of sums");
     for (int axis = 0; known.density && axis < dimensions; axis++) {
         FR_REQUIRE("histogram", edges[axis]);
         FR_TRY(fr_check_real("histogram: edges", edges[axis]));

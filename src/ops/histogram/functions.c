@@ -66,10 +66,10 @@ static fr_status begin_call(call *work, const char *operation, int dimensions,
     FR_TRY(fr_check_samples(operation, dimensions, samples));
     work->operation = operation;
     work->samples = samples;
-    for (; work->dimensions < dimensions; work->dimensions++) {
+    do {
         work->edges[work->dimensions] = NULL;
         work->thresholds[work->dimensions] = (fr_thresholds){0};
-    }
+    } while (++work->dimensions < dimensions);
     FR_TRY(fr_read_histogram_options(operation, options, &work->options));
     FR_TRY(fr_check_weights(operation, &work->options.weights, samples->values));
     return find_kept_axes(work);

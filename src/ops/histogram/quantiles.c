@@ -29,7 +29,8 @@ static fr_status accumulate(double *values, int64_t bins, bool flow) {
         values[0] = values[bins + 1] = 0;
     for (int64_t slot = 0; slot < bins + 2; slot++) {
         if (!(values[slot] >= 0))
-            return fr_fail(FR_ERROR_VALUE, "quantile: a bin's weight is %g, but none may be negative",
+            return fr_fail(FR_ERROR_VALUE,
+                           "quantile: a bin's weight is %g, but none may be negative",
                            values[slot]);
         values[slot] += slot > 0 ? values[slot - 1] : 0;
     }
@@ -60,7 +61,8 @@ fr_status fr_histogram_quantiles(fr_histogram_state *state, const fr_tensor *q, 
     for (int64_t i = 0; i < quantiles->count; i++) {
         if (!(values[i] >= 0 && values[i] <= 1))
             return fr_fail(FR_ERROR_VALUE, "quantile: q must be from 0 to 1, not %g", values[i]);
-        values[i] = find_quantile(fr_tensor_data(totals), fr_tensor_data(state->edges[0]), bins, values[i]);
+        values[i] =
+            find_quantile(fr_tensor_data(totals), fr_tensor_data(state->edges[0]), bins, values[i]);
     }
     *result = fr_take(&quantiles);
     return FR_OK;

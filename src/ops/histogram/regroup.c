@@ -24,7 +24,8 @@ static int64_t target_offset(const axis_map *map, int64_t index) {
 }
 
 /* Consumes `from`. Returns whether an integer overflowed. */
-static bool add_cells(void *to, const void **from, bool are_floats, const axis_map *maps, int ndim) {
+static bool add_cells(void *to, const void **from, bool are_floats, const axis_map *maps,
+                      int ndim) {
     bool overflows = false;
     for (int64_t i = 0; i < maps->length; i++) {
         void *target = (int64_t *)to + target_offset(maps, i);
@@ -35,7 +36,8 @@ static bool add_cells(void *to, const void **from, bool are_floats, const axis_m
         if (are_floats)
             *(double *)target += *(const double *)*from;
         else
-            overflows |= __builtin_add_overflow(*(int64_t *)target, *(const int64_t *)*from, (int64_t *)target);
+            overflows |= __builtin_add_overflow(*(int64_t *)target, *(const int64_t *)*from,
+                                                (int64_t *)target);
         *from = (const int64_t *)*from + 1;
     }
     return overflows;
@@ -136,7 +138,8 @@ fr_status fr_histogram_merge(fr_histogram_state *state, fr_histogram_state *othe
         FR_TRY(fr_copy_contents(added, has_floats(&sums), true, NULL, &widened));
         added = &widened;
     }
-    FR_TRY(add_contents("Histogram", &sums, added, &(axis_map){.length = sums.values->count, .stride = 1}, 1));
+    FR_TRY(add_contents("Histogram", &sums, added,
+                        &(axis_map){.length = sums.values->count, .stride = 1}, 1));
     return fr_install_contents(state, &sums);
 }
 
@@ -209,7 +212,8 @@ static fr_status double_edges(const fr_tensor *former, int64_t padding, fr_tenso
 static bool slot_is_empty(const fr_contents *contents, const axis_map *map, int64_t slot) {
     const fr_tensor *cells = contents->squares ? contents->squares : contents->values;
     const uint64_t *bits = fr_tensor_data(cells);
-    for (int64_t start = slot * map->stride; start < cells->count; start += map->length * map->stride)
+    for (int64_t start = slot * map->stride; start < cells->count;
+         start += map->length * map->stride)
         for (int64_t i = start; i < start + map->stride; i++)
             if (bits[i] != 0)
                 return false;

@@ -127,10 +127,10 @@ typedef struct rule {
 } rule;
 
 static const rule rules[] = {
-    {"auto", auto_width, true, false},   {"doane", doane_width, true, false},
-    {"fd", fd_width, true, false},       {"rice", rice_width, false, true},
-    {"scott", scott_width, true, true},  {"sqrt", sqrt_width, false, false},
-    {"stone", stone_width, true, true},  {"sturges", sturges_width, false, false},
+    {"auto", auto_width, true, false},  {"doane", doane_width, true, false},
+    {"fd", fd_width, true, false},      {"rice", rice_width, false, true},
+    {"scott", scott_width, true, true}, {"sqrt", sqrt_width, false, false},
+    {"stone", stone_width, true, true}, {"sturges", sturges_width, false, false},
 };
 
 static const rule *find_rule(const char *name) {
@@ -191,7 +191,8 @@ fr_status fr_apply_rule(const char *operation, const char *name, const fr_column
     const rule *chosen = find_rule(name);
     fr_dtype dtype = samples->values->view.dtype;
     bool are_integers = fr_dtypes[dtype].kind != FR_KIND_FLOAT;
-    sample x = {.bins = bins, .dtype = fr_common_float(dtype, dtype), .count = samples->values->count};
+    sample x = {
+        .bins = bins, .dtype = fr_common_float(dtype, dtype), .count = samples->values->count};
     fr_number first = bins->low, last = bins->high;
     if (!bins->holds_ends && !fr_number_less(first, last)) {
         first.value -= bins->margin;
@@ -214,7 +215,8 @@ fr_status fr_apply_rule(const char *operation, const char *name, const fr_column
     if (!(width > 0))
         return FR_OK;
     fr_dtype arithmetic = fr_common_float(first.dtype, last.dtype);
-    double count = narrow(arithmetic, distance(first, last, x.unit)) / (are_integers ? fmax(width, 1) : width);
+    double count =
+        narrow(arithmetic, distance(first, last, x.unit)) / (are_integers ? fmax(width, 1) : width);
     count = ceil(chosen->is_narrow ? narrow(fr_common_float(arithmetic, x.dtype), count) : count);
     if (!(count <= MOST_CHOSEN_BINS))
         return fr_fail(FR_ERROR_VALUE,

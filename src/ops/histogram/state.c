@@ -272,7 +272,8 @@ fr_status fr_histogram_load(fr_histogram_state *state, const fr_tensor *values,
     bool is_weighted = variances->view.dtype == FR_FLOAT64;
     if (nan_count < 0 || (!is_weighted && values->view.dtype != FR_INT64))
         return fr_fail(FR_ERROR_VALUE, "Histogram: the stored %s",
-                       nan_count < 0 ? "count of NaN is negative" : "values are floats, but the variances are not");
+                       nan_count < 0 ? "count of NaN is negative"
+                                     : "values are floats, but the variances are not");
     FR_LOCAL(nans);
     FR_TRY(fr_tensor_wrap(&(fr_host_array){.data = &nan_count, .dtype = FR_INT64}, &nans));
     fr_contents given = {(fr_tensor *)values, is_weighted ? (fr_tensor *)variances : NULL, nans};

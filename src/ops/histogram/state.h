@@ -27,8 +27,8 @@ struct fr_histogram_state {
 
     pthread_mutex_t lock; /* for the rest */
     fr_contents contents;
-    double reach; /* as fr_add_samples describes it */
-    fr_tensor *edges[FR_MAX_DIMS]; /* host doubles, replaced and never changed */
+    double reach;                          /* as fr_add_samples describes it */
+    fr_tensor *edges[FR_MAX_DIMS];         /* host doubles, replaced and never changed */
     fr_thresholds thresholds[FR_MAX_DIMS]; /* for the type of the latest samples */
 };
 
@@ -37,7 +37,7 @@ static inline void fr_unlock_state(fr_histogram_state **state) {
 }
 
 /* Until the end of the enclosing block. */
-#define FR_LOCK_STATE(state)                                                              \
+#define FR_LOCK_STATE(state)                                                                 \
     fr_histogram_state *locked_ __attribute__((cleanup(fr_unlock_state), unused)) = (state); \
     pthread_mutex_lock(&locked_->lock)
 

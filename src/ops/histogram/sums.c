@@ -23,8 +23,9 @@ static fr_status launch(const fr_binning *binning) {
     for (int a = 0; a < binning->dimensions; a++) {
         const fr_column *column = &binning->samples[a];
         const fr_thresholds *thresholds = &binning->thresholds[a];
-        axes[a] = (fr_histogram_axis){sizeof *axes,     &column->values->view, fr_view_of(column->missing),
-                                      thresholds->bins, thresholds->values,    thresholds->count};
+        axes[a] = (fr_histogram_axis){
+            sizeof *axes,     &column->values->view, fr_view_of(column->missing),
+            thresholds->bins, thresholds->values,    thresholds->count};
         axis_list[a] = &axes[a];
         operands[count++] = (fr_operand){a ? "another column" : "the data", column->values};
         operands[count++] = (fr_operand){"its mask", column->missing};
@@ -92,8 +93,7 @@ static fr_status rehearse(fr_binning binning, fr_dtype dtype, fr_tensor **result
     binning.sums = sums;
     binning.squares = NULL;
     binning.nan_count = nan_count;
-    double anything = 0;
-    FR_TRY(dtype == FR_FLOAT64 ? fr_add_samples(&binning, &anything) : launch(&binning));
+    FR_TRY(dtype == FR_FLOAT64 ? fr_add_samples(&binning, &(double){0}) : launch(&binning));
     return fr_tensor_to_array(sums, FR_FLOAT64, result);
 }
 
@@ -134,10 +134,11 @@ static fr_status check_overflow(const fr_binning *binning, double *reach) {
 /* The primitive counts only into integers, and has no squares then. */
 static fr_status launch_with_ones(fr_binning binning) {
     const fr_tensor *samples = binning.samples->values;
+    int64_t number = 1;
     FR_LOCAL(on_host);
     FR_LOCAL(one);
     FR_LOCAL(ones);
-    FR_TRY(fr_tensor_wrap(&(fr_host_array){.data = &(int64_t){1}, .dtype = FR_INT64}, &on_host));
+    FR_TRY(fr_tensor_wrap(&(fr_host_array){.data = &number, .dtype = FR_INT64}, &on_host));
     FR_TRY(fr_tensor_convert(on_host, binning.sums->view.dtype, samples->queue, &one));
     FR_TRY(fr_tensor_broadcast(one, samples->view.ndim, samples->view.shape, &ones));
     binning.weights = (fr_column){.values = ones};

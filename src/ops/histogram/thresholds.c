@@ -39,6 +39,36 @@ static bool least_integer(fr_number edge, bool strictly, fr_dtype dtype, uint64_
     return true;
 }
 
+/* For magnitudes below 2^51, in a form that compilers vectorise. */
+static int64_t round_up_to_integer(double value) {
+    const double rounder = 0x1.8p52; /* doubles near it are the integers, and their bits count up */
+    double shifted = value + rounder, short_by = shifted - rounder - value;
+    uint64_t bits, sign;
+    memcpy(&bits, &shifted, sizeof bits);
+    memcpy(&sign, &short_by, sizeof sign);
+    return (int64_t)(bits - UINT64_C(0x4338000000000000) + (sign >> 63));
+}
+
+/* Does the usual cases' inner edges quickly. Returns how many it did. */
+static int64_t put_inner_thresholds(fr_thresholds *made, const void *edges, fr_dtype dtype) {
+    const double *doubles = edges;
+    int64_t count = made->bins;
+    if (dtype == made->dtype) {
+        memcpy(made->values, edges, (size_t)(count * fr_dtypes[dtype].size));
+    } else if (dtype == FR_FLOAT64 && made->dtype == FR_FLOAT32) {
+        for (int64_t i = 0; i < count; i++)
+            ((float *)made->values)[i] = round_up_to_float(doubles[i]);
+    } else if (dtype == FR_FLOAT64 && made->dtype == FR_INT64 && count > 0 &&
+               doubles[0] > -0x1p51 && doubles[count] < 0x1p51) {
+        int64_t *thresholds = made->values;
+        for (int64_t i = 0; i < count; i++)
+            thresholds[i] = round_up_to_integer(doubles[i]);
+    } else {
+        return 0;
+    }
+    return count;
+}
+
 static bool put_threshold(fr_thresholds *made, int64_t index, fr_number edge) {
     /* The last bin holds its right edge. */
     bool strictly = index == made->bins;
@@ -66,14 +96,7 @@ fr_status fr_make_thresholds(const fr_tensor *edges, fr_dtype dtype, fr_threshol
     if (!made.values)
         return FR_ERROR_MEMORY;
 
-    if (edge_dtype == made.dtype) {
-        memcpy(made.values, values, (size_t)made.bins * size);
-        made.count = made.bins;
-    } else if (edge_dtype == FR_FLOAT64 && made.dtype == FR_FLOAT32) {
-        for (int64_t i = 0; i < made.bins; i++)
-            ((float *)made.values)[i] = round_up_to_float(((const double *)values)[i]);
-        made.count = made.bins;
-    }
+    made.count = put_inner_thresholds(&made, values, edge_dtype);
     while (made.count < edges->count &&
            put_threshold(&made, made.count, fr_number_at(values, edge_dtype, made.count)))
         made.count++;

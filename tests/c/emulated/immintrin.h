@@ -1,5 +1,5 @@
 /* Stands in for the compiler's header, so that the AVX-512 kernels' source runs on any processor.
- * SIMDe supplies the intrinsics, apart from three that Debian's release lacks. */
+ * SIMDe supplies the intrinsics, apart from those that Debian's release lacks. */
 #ifndef FR_EMULATED_IMMINTRIN_H
 #define FR_EMULATED_IMMINTRIN_H
 
@@ -39,5 +39,26 @@ static inline simde__m512i round_to_ints(simde__m512 v) {
         lanes[i] = fabsf(v[i]) < 0x1p31F ? (int32_t)nearbyintf(v[i]) : INT32_MIN;
     return simde_mm512_loadu_si512(lanes);
 }
+
+#define EACH_LANE(name, result_type, lane_type, lanes, value, ...) \
+    static inline result_type name(__VA_ARGS__) {                  \
+        lane_type all[lanes];                                      \
+        for (int i = 0; i < (lanes); i++)                          \
+            all[i] = (lane_type)(value);                           \
+        result_type result;                                        \
+        memcpy(&result, all, sizeof result);                       \
+        return result;                                             \
+    }
+typedef int32_t int_lanes __attribute__((vector_size(64)));
+EACH_LANE(truncate_doubles, simde__m256i, int32_t, 8, v[i], simde__m512d v)
+EACH_LANE(narrow_doubles, simde__m256, float, 8, v[i], simde__m512d v)
+EACH_LANE(gather_ints, simde__m512i, int32_t, 16, table[((int_lanes)indices)[i]],
+          simde__m512i indices, const int32_t *table)
+#undef _mm512_cvttpd_epi32
+#undef _mm512_cvtpd_ps
+#undef _mm512_i32gather_epi32
+#define _mm512_cvttpd_epi32 truncate_doubles
+#define _mm512_cvtpd_ps narrow_doubles
+#define _mm512_i32gather_epi32(indices, table, scale) gather_ints(indices, table)
 
 #endif

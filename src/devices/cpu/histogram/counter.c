@@ -2,6 +2,8 @@
 
 #include "base/dtype.h"
 
+enum { LONGEST_RUN = 16 * FR_SAMPLE_BLOCK, MOST_STREAMS = 8, ADDS_BETWEEN_PREFETCHES = 128 };
+
 typedef struct column_readers {
     fr_reader values, missing;
 } column_readers;
@@ -15,7 +17,13 @@ struct fr_counter {
     const fr_locator *locators;
     const fr_view *row_view;
     bool has_masks;
-    bool in_a_run; /* the last block's samples seemed to share a cell */
+    int32_t run_length; /* to try next, or 0 if the last samples were not in a run */
+    /* Where the latest block of some columns started, for prefetching. */
+    int stream_count;
+    struct {
+        const char *start;
+        int64_t stride;
+    } streams[MOST_STREAMS];
     fr_reader rows;
     column_readers weights;
     column_readers axes[];
@@ -37,7 +45,7 @@ fr_counter *fr_counter_lay_out(const fr_histogram_args *args, const fr_locator *
         counter->args = args;
         counter->locators = locators;
         counter->row_view = rows;
-        counter->in_a_run = false;
+        counter->run_length = 0;
     }
     return counter;
 }
@@ -57,28 +65,55 @@ int64_t fr_counter_start(fr_counter *counter, const fr_region *region) {
     counter->has_masks =
         start_column(&counter->weights, args->weights, args->missing_weights, region);
     for (int32_t a = 0; a < args->axis_count; a++)
-        counter->has_masks |= start_column(&counter->axes[a], args->axes[a]->samples,
-                                           args->axes[a]->missing, region);
+        counter->has_masks |=
+            start_column(&counter->axes[a], args->axes[a]->samples, args->axes[a]->missing, region);
     if (counter->row_view)
         fr_reader_start(&counter->rows, counter->row_view, region);
     return counter->axes[0].values.walk.count;
 }
 
+static const void *read_extremes(fr_counter *counter, const fr_reader *reader, fr_dtype dtype,
+                                 block *samples) {
+    fr_extremes found = FR_NO_EXTREMES;
+    for (int64_t done = 0, count; done < samples->count; done += count) {
+        count = samples->count - done;
+        const void *x = fr_read_in_place(reader, samples->position + done, count, dtype);
+        if (!x) {
+            count = fr_min(count, FR_SAMPLE_BLOCK);
+            x = fr_read(reader, samples->position + done, count, dtype, counter->spare);
+        }
+        fr_cpu.kernels->histogram->extend(x, dtype, count, &found);
+    }
+    samples->is_plain &= !found.has_nan;
+    fr_number_put(counter->spare, dtype, 0, found.low);
+    fr_number_put(counter->spare, dtype, 1, found.high);
+    return counter->spare;
+}
+
+/* Also notes where the column goes on. */
+static const void *read_block(fr_counter *counter, const fr_reader *reader, fr_dtype dtype,
+                              const block *samples) {
+    int64_t next = samples->position + (int64_t)2 * FR_SAMPLE_BLOCK;
+    if (next < reader->walk.count && counter->stream_count < MOST_STREAMS) {
+        fr_run run = fr_walk_run(&reader->walk, next, reader->walk.count);
+        if (run.length >= FR_SAMPLE_BLOCK && run.strides[0] > 0 &&
+            run.strides[0] <= FR_CACHE_LINE / 2) {
+            counter->streams[counter->stream_count].start =
+                (char *)reader->view->memory + run.offsets[0];
+            counter->streams[counter->stream_count++].stride = run.strides[0];
+        }
+    }
+    return fr_read(reader, samples->position, samples->count, dtype, counter->spare);
+}
+
 static void locate(fr_counter *counter, int32_t axis, block *samples, uint32_t *slots) {
     const fr_histogram_kernels *kernels = fr_cpu.kernels->histogram;
     const fr_locator *locator = &counter->locators[axis];
-    int32_t count = samples->count;
-    const void *exact = fr_read(&counter->axes[axis].values, samples->position, count,
-                                locator->compared, counter->spare);
-    if (samples->only_extremes) {
-        fr_extremes found = FR_NO_EXTREMES;
-        kernels->extend(exact, locator->compared, count, &found);
-        samples->is_plain &= !found.has_nan;
-        fr_number_put(counter->spare, locator->compared, 0, found.low);
-        fr_number_put(counter->spare, locator->compared, 1, found.high);
-        exact = counter->spare;
-        count = 2;
-    }
+    const fr_reader *reader = &counter->axes[axis].values;
+    int32_t count = samples->only_extremes ? 2 : samples->count;
+    const void *exact = samples->only_extremes
+                            ? read_extremes(counter, reader, locator->compared, samples)
+                            : read_block(counter, reader, locator->compared, samples);
     const void *x = exact;
     if (locator->ruler.dtype != locator->compared) {
         x = counter->second_spare;
@@ -157,7 +192,8 @@ static void drop_missing(fr_counter *counter, const column_readers *column, cons
             samples->count);
 }
 
-/* Sorted data and flat images have whole blocks in one cell. If the extremes are, so is the rest. */
+/* Sorted data and flat images have whole blocks in one cell. If the extremes are, so is the rest.
+ */
 static bool count_as_a_run(fr_counter *counter, const fr_table *table, block samples) {
     samples.only_extremes = true;
     fr_table_layout layout = find_cells(counter, table, &samples);
@@ -169,30 +205,54 @@ static bool count_as_a_run(fr_counter *counter, const fr_table *table, block sam
     return true;
 }
 
+/* Memory would lie idle while the adds go on, so they take turns with prefetching. */
+static void add(fr_counter *counter, const fr_table *table, const double *weights, int32_t count) {
+    int64_t length = counter->stream_count ? ADDS_BETWEEN_PREFETCHES : count;
+    for (int64_t done = 0; done < count; done += length) {
+        for (int s = 0; s < counter->stream_count; s++) {
+            int64_t stride = counter->streams[s].stride;
+            for (int64_t at = done * stride; at < (done + length) * stride; at += FR_CACHE_LINE)
+                __builtin_prefetch(counter->streams[s].start + at, 0, 2);
+        }
+        fr_table_add(table, counter->cells + done, weights ? weights + done : NULL,
+                     (int32_t)fr_min(length, count - done));
+    }
+}
+
+static bool seem_to_repeat(const uint32_t *cells, int32_t count) {
+    int repeats = 0;
+    for (int32_t i = 1; i < count; i += FR_SAMPLE_BLOCK / 8)
+        repeats += cells[i] == cells[i - 1];
+    return repeats > 1;
+}
+
 static int32_t count_block(fr_counter *counter, const fr_table *table, block samples) {
     const fr_histogram_args *args = counter->args;
     const fr_histogram_kernels *kernels = fr_cpu.kernels->histogram;
     int32_t count = samples.count;
     uint32_t *cells = counter->cells;
+    counter->stream_count = 0;
     fr_table_layout layout = find_cells(counter, table, &samples);
-    counter->in_a_run = !args->weights && !counter->has_masks && cells[0] != FR_OUTSIDE;
-    for (int32_t probe = 1; probe <= 8 && counter->in_a_run; probe++)
-        counter->in_a_run = cells[(count - 1) * probe / 8] == cells[0];
+    bool in_a_run = !args->weights && !counter->has_masks && cells[0] != FR_OUTSIDE;
+    for (int32_t probe = 8; probe > 0 && in_a_run; probe--)
+        in_a_run = cells[(count - 1) * probe / 8] == cells[0];
+    counter->run_length = in_a_run ? FR_SAMPLE_BLOCK : 0;
 
     for (int32_t a = 0; a < args->axis_count && counter->has_masks; a++)
         drop_missing(counter, &counter->axes[a], &samples);
     drop_missing(counter, &counter->weights, &samples);
     const fr_reader *reader = &counter->weights.values;
     const void *weights =
-        args->weights ? fr_read(reader, samples.position, count, args->sums->dtype, counter->spare)
-                      : NULL;
+        args->weights ? read_block(counter, reader, args->sums->dtype, &samples) : NULL;
     bool are_doubles = args->sums->dtype == FR_FLOAT64;
     if (args->skips_nan_weights && are_doubles)
         kernels->drop_nans(cells, weights, count);
     int32_t nans = args->nan_count ? kernels->count_outside(cells, count) : 0;
 
+    if (table->is_roomy && !seem_to_repeat(cells, count))
+        layout.copies = 1;
     kernels->aim(cells, count, layout);
-    fr_table_add(table, cells, weights, count);
+    add(counter, table, weights, count);
     if (args->squares) {
         if (!are_doubles)
             weights = fr_read(reader, samples.position, count, FR_FLOAT64, counter->spare);
@@ -203,11 +263,18 @@ static int32_t count_block(fr_counter *counter, const fr_table *table, block sam
 
 int64_t fr_count(fr_counter *counter, const fr_table *table, int64_t position, int64_t end) {
     int64_t nans = 0;
-    for (; position < end; position += FR_SAMPLE_BLOCK) {
-        block samples = {.position = position,
-                         .count = (int32_t)fr_min(FR_SAMPLE_BLOCK, end - position)};
-        if (!counter->in_a_run || !count_as_a_run(counter, table, samples))
+    while (position < end) {
+        int32_t length = counter->run_length ? counter->run_length : FR_SAMPLE_BLOCK;
+        block samples = {.position = position, .count = (int32_t)fr_min(length, end - position)};
+        if (!counter->run_length) {
             nans += count_block(counter, table, samples);
+        } else if (count_as_a_run(counter, table, samples)) {
+            counter->run_length = (int32_t)fr_min(2 * (int64_t)length, LONGEST_RUN);
+        } else {
+            counter->run_length = length > 2 * FR_SAMPLE_BLOCK ? FR_SAMPLE_BLOCK : 0;
+            continue;
+        }
+        position += samples.count;
     }
     return nans;
 }

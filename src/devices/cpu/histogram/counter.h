@@ -16,7 +16,8 @@ fr_counter *fr_counter_lay_out(const fr_histogram_args *args, const fr_locator *
 /* Returns how many samples the region holds. */
 int64_t fr_counter_start(fr_counter *counter, const fr_region *region);
 
-/* Adds the region's samples from `position` to `end`. Returns how many are NaN, if that is asked. */
+/* Adds the region's samples from `position` to `end`. Returns how many are NaN, if that is asked.
+ */
 int64_t fr_count(fr_counter *counter, const fr_table *table, int64_t position, int64_t end);
 
 #endif

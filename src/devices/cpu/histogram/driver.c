@@ -7,7 +7,7 @@
 #include "devices/cpu/histogram/plan.h"
 #include "devices/cpu/histogram/small_integers.h"
 
-enum { SAMPLES_PER_TASK = 1 << 14, CELLS_PER_MERGE = 1 << 12 };
+enum { MOST_TASK_SAMPLES = 1 << 18, TASKS_PER_WORKER = 8, CELLS_PER_MERGE = 1 << 12 };
 
 typedef struct worker_state {
     fr_counter *counter;
@@ -42,7 +42,8 @@ static void count_samples(void *context, int64_t task, int32_t worker) {
     worker_state *state = &job->workers[sums_floats(job->args) ? task : worker];
     if (!state->table.args) {
         fr_counter_start(state->counter, &job->region);
-        state->table = fr_table_start(job->args, 0, job->plan.cells, job->plan.copies, state->memory);
+        state->table =
+            fr_table_start(job->args, 0, job->plan.cells, job->plan.copies, state->memory);
     }
     int64_t position = job->start + task * job->task_samples;
     note_nans(job, fr_count(state->counter, &state->table, position,
@@ -64,9 +65,10 @@ static void run_by_samples(histogram_job *job) {
     for (job->start = 0; job->start < plan->samples; job->start = job->end) {
         int64_t samples = fr_min(plan->samples - job->start, INT32_MAX);
         job->end = job->start + samples;
-        job->task_samples = fr_round_up(fr_divide_up(samples, plan->workers), FR_SAMPLE_BLOCK);
-        if (!sums_floats(job->args))
-            job->task_samples = fr_min(job->task_samples, SAMPLES_PER_TASK);
+        int64_t share = fr_divide_up(samples, plan->workers);
+        if (!sums_floats(job->args) && plan->workers > 1)
+            share = fr_min(fr_divide_up(share, TASKS_PER_WORKER), MOST_TASK_SAMPLES);
+        job->task_samples = fr_round_up(share, FR_SAMPLE_BLOCK);
         for (int32_t w = 0; w < plan->workers; w++)
             job->workers[w].table.args = NULL;
         fr_cpu.host->parallel_for(fr_divide_up(samples, job->task_samples), plan->workers,
@@ -133,7 +135,8 @@ static void lay_out(histogram_job *job, const fr_view *rows, fr_arena *arena) {
 
 static fr_status run_histogram(fr_target target, const void *untyped) {
     const fr_histogram_args *args = untyped;
-    fr_status status = fr_count_small_integers(target, args);
+    (void)target;
+    fr_status status = fr_count_small_integers(args);
     if (status != FR_UNSUPPORTED)
         return status;
 

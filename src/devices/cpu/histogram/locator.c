@@ -81,8 +81,8 @@ static fr_ruler slot_ruler(fr_dtype dtype, int64_t thresholds, int64_t bins, dou
 
 static void plan_identity(const fr_histogram_axis *axis, fr_locator *locator) {
     fr_dtype dtype = axis->bins < MOST_FLOAT_SLOTS ? FR_FLOAT32 : FR_FLOAT64;
-    *locator = (fr_locator){.ruler = slot_ruler(dtype, axis->bins + 1, axis->bins, 1),
-                            .compared = dtype};
+    *locator =
+        (fr_locator){.ruler = slot_ruler(dtype, axis->bins + 1, axis->bins, 1), .compared = dtype};
     locator->ruler.scale = locator->ruler.offset = 1;
     locator->ruler.last = (double)axis->bins - 1;
 }
@@ -114,7 +114,8 @@ static bool plan_arithmetic(const marks *all, int64_t bins, fr_locator *locator)
             fr_cpu.kernels->histogram->deviate(codes.before, codes.count, (start + 1) * unit, unit,
                                                before);
     }
-    /* Past its place by `bias`, a code has surely passed a threshold; short of `low`, surely not. */
+    /* Past its place by `bias`, a code has surely passed a threshold; short of `low`, surely not.
+     */
     int32_t low = own[0];
     int32_t bias = (int32_t)fr_max((all->integers ? before : own)[1] + 1, fr_min(low, 0));
     if (bias > unit / 2 || low <= -unit / 2)
@@ -223,7 +224,8 @@ void fr_plan_locator(const fr_histogram_axis *axis, int64_t samples, fr_arena *a
     marks all = {axis->thresholds, dtype, (int32_t)axis->threshold_count, true, false};
     /* With few samples and many thresholds, a plain search is quicker than any preparing. */
     bool prepares = samples * 32 > all.count;
-    int64_t entries = fr_min(fr_min(ENTRIES_PER_THRESHOLD * (int64_t)all.count, MOST_ENTRIES), samples);
+    int64_t entries =
+        fr_min(fr_min(ENTRIES_PER_THRESHOLD * (int64_t)all.count, MOST_ENTRIES), samples);
     if (!prepares || entries < 4)
         entries = 1;
     int32_t *table = fr_arena_take(arena, entries + 1, sizeof *table);

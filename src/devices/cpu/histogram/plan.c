@@ -5,7 +5,6 @@
 
 enum {
     MOST_COPIES = 8,
-    L1_BYTES = 24 << 10,
     TASK_SAMPLES = 1 << 13,
     MOST_SCANNERS = 8 /* more gain little, since each reads all the samples */
 };
@@ -20,12 +19,14 @@ static int64_t count_elements(const fr_view *view) {
 /* Clearing and merging a copy costs about a cycle a cell, which its samples must repay. */
 static int32_t choose_copies(const fr_histogram_args *args, int64_t span, int64_t samples,
                              int64_t room) {
-    if (samples < 8 * span || (int64_t)fr_table_bytes(args, span, 1) > room)
+    if (samples < 2 * span || (int64_t)fr_table_bytes(args, span, 1) > room)
         return 0;
     int32_t copies = 1;
-    while (copies < MOST_COPIES && samples >= 16 * span * copies &&
-           (int64_t)fr_table_bytes(args, span, 2 * copies) <= fr_min(room, L1_BYTES))
+    while (copies < MOST_COPIES && samples >= 8 * span * copies &&
+           (int64_t)fr_table_bytes(args, span, 2 * copies) <= fr_min(room, FR_L1_TABLE_BYTES))
         copies *= 2;
+    if (copies == 1 && samples >= 64 * span && (int64_t)fr_table_bytes(args, span, 4) <= room)
+        return 4;
     return copies;
 }
 
@@ -78,8 +79,10 @@ fr_histogram_plan fr_plan_histogram(const fr_histogram_args *args, const fr_regi
 
     /* To share out the samples, a table is worth more than it would be to one worker. */
     int64_t bytes = (int64_t)fr_table_bytes(args, plan.cells, 1);
-    int64_t tables = fr_min(fr_min(plan.workers, FR_TABLE_BUDGET / bytes), plan.samples / plan.cells);
-    if (tables > 1 || (plan.workers == 1 && choose_copies(args, plan.cells, plan.samples, FR_TABLE_BUDGET))) {
+    int64_t tables =
+        fr_min(fr_min(plan.workers, FR_TABLE_BUDGET / bytes), plan.samples / plan.cells);
+    if (tables > 1 ||
+        (plan.workers == 1 && choose_copies(args, plan.cells, plan.samples, FR_TABLE_BUDGET))) {
         plan.division = FR_BY_SAMPLES;
         plan.workers = (int32_t)tables;
         plan.copies = (int32_t)fr_max(

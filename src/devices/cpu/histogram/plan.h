@@ -10,7 +10,7 @@ enum { FR_TABLE_BUDGET = 12 << 20 };
 typedef enum fr_division {
     FR_BY_SAMPLES, /* each worker fills a whole table, and they are merged at the end */
     FR_BY_ROWS,    /* each task has some rows, with their samples and their cells */
-    FR_BY_CELLS    /* each worker reads every sample, and adds those of its own part of the result */
+    FR_BY_CELLS /* each worker reads every sample, and adds those of its own part of the result */
 } fr_division;
 
 typedef struct fr_histogram_plan {

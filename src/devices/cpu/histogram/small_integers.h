@@ -5,6 +5,6 @@
 #include "devices/cpu/state.h"
 
 /* Returns FR_UNSUPPORTED, having done nothing, for any other histogram. */
-fr_status fr_count_small_integers(fr_target target, const fr_histogram_args *args);
+fr_status fr_count_small_integers(const fr_histogram_args *args);
 
 #endif

@@ -11,7 +11,8 @@ static int64_t stride_for(int64_t span) {
 }
 
 static size_t sums_bytes(const fr_histogram_args *args, int64_t span, int32_t copies) {
-    return (size_t)(stride_for(span) * copies) * (args->weights ? sizeof(double) : sizeof(uint32_t));
+    return (size_t)(stride_for(span) * copies) *
+           (args->weights ? sizeof(double) : sizeof(uint32_t));
 }
 
 size_t fr_table_bytes(const fr_histogram_args *args, int64_t span, int32_t copies) {
@@ -26,6 +27,7 @@ fr_table fr_table_start(const fr_histogram_args *args, int64_t first, int64_t sp
     table.layout.copies = (uint32_t)copies;
     table.layout.stride = (uint32_t)stride_for(span);
     table.sums = memset(memory, 0, fr_table_bytes(args, span, copies));
+    table.is_roomy = fr_table_bytes(args, span, copies) > FR_L1_TABLE_BYTES;
     if (args->squares)
         table.squares = (double *)((char *)memory + sums_bytes(args, span, copies));
     return table;
@@ -36,30 +38,30 @@ static void *span_of(const fr_table *table, const fr_view *result) {
     return (char *)result->memory + result->offset + table->layout.first * sizeof(uint64_t);
 }
 
-#define ADD_TO_OWN(type, memory, amount)        \
-    do {                                        \
-        type *restrict sums_ = (memory);        \
-        UNROLL                                  \
-        for (int64_t i = 0; i < count; i++)     \
-            sums_[places[i]] += (amount);       \
+#define ADD_TO_OWN(type, memory, amount)             \
+    do {                                             \
+        __typeof__(type) *restrict sums_ = (memory); \
+        UNROLL                                       \
+        for (int64_t i = 0; i < count; i++)          \
+            sums_[places[i]] += (amount);            \
     } while (0)
 
 /* The result has no places for other cells. Choosing an address costs less than a branch that goes
  * either way. */
-#define ADD_TO_RESULT(type, result, amount)                                        \
-    do {                                                                           \
-        type elsewhere_[FR_MOST_LANES] = {0};                                      \
-        const uint64_t span_ = table->layout.span;                                 \
-        const uintptr_t sums_ = (uintptr_t)span_of(table, result);                 \
-        const uintptr_t others_ = (uintptr_t)elsewhere_ - span_ * sizeof(type);    \
-        UNROLL                                                                     \
-        for (int64_t i = 0; i < count; i++) {                                      \
-            uint64_t place_ = places[i];                                           \
-            uintptr_t base_ = place_ < span_ ? sums_ : others_;                    \
-            __asm__("" : "+r"(base_));                                             \
-            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */                        \
-            *(type *)(base_ + place_ * sizeof(type)) += (amount);                  \
-        }                                                                          \
+#define ADD_TO_RESULT(type, result, amount)                                     \
+    do {                                                                        \
+        type elsewhere_[FR_MOST_LANES] = {0};                                   \
+        const uint64_t span_ = table->layout.span;                              \
+        const uintptr_t sums_ = (uintptr_t)span_of(table, result);              \
+        const uintptr_t others_ = (uintptr_t)elsewhere_ - span_ * sizeof(type); \
+        UNROLL                                                                  \
+        for (int64_t i = 0; i < count; i++) {                                   \
+            uint64_t place_ = places[i];                                        \
+            uintptr_t base_ = place_ < span_ ? sums_ : others_;                 \
+            __asm__("" : "+r"(base_));                                          \
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */                     \
+            *(type *)(base_ + place_ * sizeof(type)) += (amount);               \
+        }                                                                       \
     } while (0)
 
 #define ADD(type, own, result, amount)           \
@@ -73,6 +75,10 @@ static void *span_of(const fr_table *table, const fr_view *result) {
 void fr_table_add(const fr_table *table, const uint32_t *places, const void *weights,
                   int32_t count) {
     const fr_view *result = table->args->sums;
+    /* Asked for together, the misses in a large result overlap. */
+    if (!table->sums && table->layout.span * sizeof(uint64_t) > 4 * (size_t)fr_cpu.l2_bytes)
+        for (int64_t i = 0; i < count; i++)
+            __builtin_prefetch((uint64_t *)span_of(table, result) + places[i], 1, 2);
     if (weights && result->dtype == FR_FLOAT64)
         ADD(double, table->sums, result, ((const double *)weights)[i]);
     else if (weights)
@@ -95,13 +101,13 @@ void fr_table_add_count(const fr_table *table, uint32_t place, int32_t count) {
         ((uint64_t *)span_of(table, table->args->sums))[place] += (uint64_t)count;
 }
 
-#define MERGE(own_type, own, type, result)                                        \
-    do {                                                                          \
-        type *restrict to_ = span_of(table, result);                              \
-        const own_type *restrict from_ = (own);                                   \
+#define MERGE(own_type, own, type, result)                                                 \
+    do {                                                                                   \
+        __typeof__(type) *restrict to_ = span_of(table, result);                           \
+        const own_type *restrict from_ = (own);                                            \
         for (uint32_t c = 0; c < table->layout.copies; c++, from_ += table->layout.stride) \
-            for (int64_t i = start; i < end; i++)                                 \
-                to_[i] += from_[i];                                               \
+            for (int64_t i = start; i < end; i++)                                          \
+                to_[i] += from_[i];                                                        \
     } while (0)
 
 void fr_table_merge(const fr_table *table, int64_t start, int64_t end) {

@@ -4,9 +4,12 @@
 
 #include "devices/cpu/state.h"
 
+enum { FR_L1_TABLE_BYTES = 24 << 10 };
+
 typedef struct fr_table {
     const fr_histogram_args *args;
     fr_table_layout layout;
+    bool is_roomy; /* its copies overflow L1, so they are only for samples that repeat */
     /* NULL where the result is used. Counts are 32 bits wide, and everything else 64. */
     void *sums;
     double *squares;

@@ -117,7 +117,7 @@ static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype
 
 FR_INLINE void move_sized(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                           int64_t count, size_t size) {
-    for (int64_t i = 0; i < count; i++)
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, size);
 }
 

@@ -1,8 +1,8 @@
 /* From slots to cells, and on to places in a table. */
 #include "devices/cpu/kernels/simd.h"
 
-static void combine(uint32_t *cells, int64_t row, const uint32_t *slots, int32_t count, uint32_t first,
-                    uint32_t extent) {
+static void combine(uint32_t *cells, int64_t row, const uint32_t *slots, int32_t count,
+                    uint32_t first, uint32_t extent) {
     for (int64_t i = 0; i < count; i += FR_LANES) {
         fr_bits cell = row < 0 ? (fr_bits)fr_load_ints(cells + i) : (uint32_t)row + (fr_bits){0};
         fr_bits bin = (fr_bits)fr_load_ints(slots + i) - first;
@@ -46,7 +46,8 @@ static void aim(uint32_t *cells, int32_t count, fr_table_layout layout) {
         FR_UNROLL
         for (int v = 0; v < FR_MOST_LANES / FR_LANES; v++, i += FR_LANES) {
             fr_bits place = (fr_bits)fr_load_ints(cells + i) - layout.first;
-            fr_store_ints(cells + i, (fr_ints)(fr_min_bits(place, lanes + layout.span) + starts[v]));
+            fr_store_ints(cells + i,
+                          (fr_ints)(fr_min_bits(place, lanes + layout.span) + starts[v]));
         }
     }
 }

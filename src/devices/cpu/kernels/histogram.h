@@ -72,7 +72,8 @@ typedef struct fr_histogram_kernels {
     /* Widens range[0] and range[1] to hold each codes[i] - (start + i * step). */
     void (*deviate)(const int32_t *codes, int32_t count, int32_t start, int32_t step,
                     int32_t range[2]);
-    /* Up to FR_SAMPLE_BLOCK samples, as the ruler's type in `x` and the compared type in `exact`. */
+    /* Up to FR_SAMPLE_BLOCK samples, as the ruler's type in `x` and the compared type in `exact`.
+     */
     void (*locate)(const fr_locator *locator, const void *x, const void *exact, int32_t count,
                    uint32_t *slots);
 

@@ -1,31 +1,27 @@
 /* From samples to slots. A first pass, with no branches, finds each sample's lowest possible slot
- * and lists the vectors that hold a doubt. A second settles those against the thresholds. */
+ * and notes the vectors that hold a doubt. A second settles those against the thresholds. */
 #include "base/dtype.h"
-#include "base/size.h"
 #include "devices/cpu/kernels/simd.h"
 
-enum { PREFETCH_BYTES = 8192 };
-
 /* `greater` and `lesser` pass on a NaN in their second argument, until the last one. */
-#define DEFINE_POSITION(name, vector, type, fma, lesser, greater, if_less)               \
-    typedef struct name##_ruler {                                                        \
-        vector scale, offset, bottom, top, first, last, below, above, nan;               \
-    } name##_ruler;                                                                      \
-    FR_INLINE name##_ruler name##_splat(const fr_ruler *r) {                             \
-        const vector zero = {0};                                                         \
-        return (name##_ruler){(type)r->scale - zero,  (type)r->offset - zero,            \
-                              (type)r->bottom - zero, (type)r->top - zero,               \
-                              (type)r->first - zero,  (type)r->last - zero,              \
-                              (type)r->below - zero,  (type)r->above - zero,             \
-                              (type)r->nan - zero};                                      \
-    }                                                                                    \
-    FR_INLINE vector name##_position(const name##_ruler *r, vector x, bool has_ends) {   \
+#define DEFINE_POSITION(name, vector, type, fma, lesser, greater, if_less)                 \
+    typedef struct name##_ruler {                                                          \
+        vector scale, offset, bottom, top, first, last, below, above, nan;                 \
+    } name##_ruler;                                                                        \
+    FR_INLINE name##_ruler name##_splat(const fr_ruler *r) {                               \
+        const vector zero = {0};                                                           \
+        return (name##_ruler){                                                             \
+            (type)r->scale - zero, (type)r->offset - zero, (type)r->bottom - zero,         \
+            (type)r->top - zero,   (type)r->first - zero,  (type)r->last - zero,           \
+            (type)r->below - zero, (type)r->above - zero,  (type)r->nan - zero};           \
+    }                                                                                      \
+    FR_INLINE vector name##_position(const name##_ruler *r, vector x, bool has_ends) {     \
         vector position = lesser(r->top, greater(r->bottom, fma(x, r->scale, r->offset))); \
-        if (has_ends) {                                                                  \
-            position = if_less(x, r->first, r->below, position);                         \
-            position = if_less(r->last, x, r->above, position);                          \
-        }                                                                                \
-        return lesser(position, r->nan);                                                 \
+        if (has_ends) {                                                                    \
+            position = if_less(x, r->first, r->below, position);                           \
+            position = if_less(r->last, x, r->above, position);                            \
+        }                                                                                  \
+        return lesser(position, r->nan);                                                   \
     }
 DEFINE_POSITION(narrow, fr_real, float, fr_fma, fr_lesser, fr_greater, fr_if_less)
 DEFINE_POSITION(wide, fr_wide, double, fr_wide_fma, fr_wide_lesser, fr_wide_greater,
@@ -38,7 +34,8 @@ typedef struct method {
 
 FR_INLINE fr_real signed_bits(fr_real x) {
     fr_bits size = (fr_bits)fr_to_real(fr_magnitude(x));
-    return (fr_real)(size | ((fr_bits)x & 0x80000000U) | (fr_bits)(x != x));
+    return (fr_real)(size | ((fr_bits)x & 0x80000000U) |
+                     (fr_bits)(fr_magnitude(x) > fr_magnitude(fr_splat(INFINITY))));
 }
 
 FR_INLINE fr_ints codes_at(const narrow_ruler *narrow, const wide_ruler *wide, const char *x,
@@ -56,9 +53,9 @@ FR_INLINE fr_ints codes_at(const narrow_ruler *narrow, const wide_ruler *wide, c
     return __builtin_convertvector(narrow_position(narrow, samples, how.has_ends), fr_ints);
 }
 
-/* Returns how many vectors it has listed in `doubts`, by where they start. */
-FR_INLINE int32_t guess(const fr_locator *locator, const char *x, int32_t count, uint32_t *slots,
-                        int32_t *doubts, method how) {
+/* `doubts` receives a bit for each lane in doubt. Returns whether it was written. */
+FR_INLINE bool guess(const fr_locator *locator, const char *x, int32_t count, uint32_t *slots,
+                     uint16_t *doubts, method how) {
     const narrow_ruler narrow = narrow_splat(&locator->ruler);
     const wide_ruler wide = wide_splat(&locator->ruler);
     const int32_t *table = locator->table;
@@ -67,10 +64,7 @@ FR_INLINE int32_t guess(const fr_locator *locator, const char *x, int32_t count,
     const fr_ints fraction = (1 << locator->fraction_bits) - 1 + (fr_ints){0};
     const fr_ints last_sure = fraction - locator->window;
     const int64_t bytes = how.doubles ? 2 * FR_VECTOR_BYTES : FR_VECTOR_BYTES;
-    int64_t listed = 0;
     for (int64_t i = 0; i < count; i += FR_LANES, x += bytes) {
-        for (int64_t line = 0; line < bytes; line += FR_CACHE_LINE)
-            __builtin_prefetch(x + line + PREFETCH_BYTES, 0, 2);
         fr_ints codes = codes_at(&narrow, &wide, x, how);
         unsigned doubtful;
         if (how.has_table) {
@@ -81,16 +75,14 @@ FR_INLINE int32_t guess(const fr_locator *locator, const char *x, int32_t count,
             fr_store_ints(slots + i, fr_shift_right(codes - bias, shift));
             doubtful = fr_lanes_greater((codes - bias) & fraction, last_sure);
         }
-        if (how.has_doubts) {
-            doubts[listed] = (int32_t)i;
-            listed += doubtful != 0;
-        }
+        if (how.has_doubts)
+            *doubts++ = (uint16_t)doubtful;
     }
-    return (int32_t)listed;
+    return how.has_doubts;
 }
 
-FR_INLINE int32_t guess_as(const fr_locator *locator, const char *x, int32_t count, uint32_t *slots,
-                           int32_t *doubts, bool doubles) {
+FR_INLINE bool guess_as(const fr_locator *locator, const char *x, int32_t count, uint32_t *slots,
+                        uint16_t *doubts, bool doubles) {
     method how = {.doubles = doubles, .has_ends = true};
     if (!locator->table && locator->window == 0 && !locator->ruler.by_bits)
         return guess(locator, x, count, slots, doubts, how);
@@ -108,11 +100,11 @@ FR_INLINE int32_t guess_as(const fr_locator *locator, const char *x, int32_t cou
 }
 
 /* One step of a binary search. A slot never passes the last threshold, and NaN passes none. */
-#define SETTLE_LANES(type)                                                            \
-    for (int32_t i = start; i < start + FR_LANES; i++) {                              \
-        uint32_t probe = slots[i] + reach < last ? slots[i] + reach : last;           \
-        uint32_t passes = ((const type *)x)[i] >= ((const type *)thresholds)[probe];  \
-        slots[i] += (probe + 1 - slots[i]) & -passes;                                 \
+#define SETTLE_LANES(type)                                                           \
+    for (int32_t i = start; i < start + FR_LANES; i++) {                             \
+        uint32_t probe = slots[i] + reach < last ? slots[i] + reach : last;          \
+        uint32_t passes = ((const type *)x)[i] >= ((const type *)thresholds)[probe]; \
+        slots[i] += (probe + 1 - slots[i]) & -passes;                                \
     }
 
 FR_INLINE void settle_floats(const float *thresholds, const float *x, uint32_t *slots,
@@ -124,7 +116,7 @@ FR_INLINE void settle_floats(const float *thresholds, const float *x, uint32_t *
 }
 
 /* Each step is taken for all the vectors in turn, since one vector's steps wait on each other. */
-static void settle(const fr_locator *locator, const void *x, uint32_t *slots, const int32_t *doubts,
+static void settle(const fr_locator *locator, const void *x, uint32_t *slots, const int32_t *starts,
                    int32_t listed) {
     const void *thresholds = locator->thresholds;
     const fr_dtype compared = locator->compared;
@@ -132,7 +124,7 @@ static void settle(const fr_locator *locator, const void *x, uint32_t *slots, co
     for (int32_t step = locator->steps - 1; step >= 0; step--) {
         uint32_t reach = (1U << step) - 1;
         for (int32_t n = 0; n < listed; n++) {
-            int32_t start = doubts[n];
+            int32_t start = starts[n];
             if (compared == FR_FLOAT32)
                 settle_floats(thresholds, (const float *)x + start, slots + start, reach, last);
             else if (compared == FR_FLOAT64)
@@ -147,12 +139,22 @@ static void settle(const fr_locator *locator, const void *x, uint32_t *slots, co
 
 static void locate_vectors(const fr_locator *locator, const void *x, const void *exact,
                            int32_t count, uint32_t *slots) {
-    int32_t doubts[FR_SAMPLE_BLOCK / FR_LANES];
-    int32_t listed = locator->ruler.dtype == FR_FLOAT64
-                         ? guess_as(locator, x, count, slots, doubts, true)
-                         : guess_as(locator, x, count, slots, doubts, false);
-    if (listed > 0)
-        settle(locator, exact, slots, doubts, listed);
+    enum { VECTORS = FR_SAMPLE_BLOCK / FR_LANES };
+    uint16_t doubts[VECTORS];
+    if (!(locator->ruler.dtype == FR_FLOAT64 ? guess_as(locator, x, count, slots, doubts, true)
+                                             : guess_as(locator, x, count, slots, doubts, false)))
+        return;
+    int32_t vectors = count / FR_LANES, starts[VECTORS], listed = 0;
+    uint16_t any = 0;
+    for (int32_t v = 0; v < vectors; v++)
+        any |= doubts[v];
+    if (!any)
+        return;
+    for (int32_t v = 0; v < vectors; v++) {
+        starts[listed] = v * FR_LANES;
+        listed += doubts[v] != 0;
+    }
+    settle(locator, exact, slots, starts, listed);
 }
 
 static const void *pad_tail(const void *x, fr_dtype dtype, int32_t start, int32_t end,

@@ -37,11 +37,13 @@ FR_INLINE fr_wide fr_wide_if_less(fr_wide a, fr_wide b, fr_wide yes, fr_wide no)
 }
 
 FR_INLINE fr_ints fr_truncate_pair(fr_wide first, fr_wide second) {
-    return (fr_ints)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvttpd_epi32(first)), _mm512_cvttpd_epi32(second), 1);
+    return (fr_ints)_mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvttpd_epi32(first)),
+                                       _mm512_cvttpd_epi32(second), 1);
 }
 
 FR_INLINE fr_real fr_narrow_pair(fr_wide first, fr_wide second) {
-    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(first)), _mm512_cvtpd_ps(second), 1);
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(first)),
+                              _mm512_cvtpd_ps(second), 1);
 }
 
 FR_INLINE fr_bits fr_min_bits(fr_bits a, fr_bits b) {

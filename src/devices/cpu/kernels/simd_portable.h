@@ -43,11 +43,13 @@ FR_INLINE fr_wide fr_wide_greater(fr_wide a, fr_wide b) {
 typedef double fr_wide_pair __attribute__((vector_size(2 * FR_VECTOR_BYTES)));
 
 FR_INLINE fr_ints fr_truncate_pair(fr_wide first, fr_wide second) {
-    return __builtin_convertvector((fr_wide_pair){first[0], first[1], second[0], second[1]}, fr_ints);
+    return __builtin_convertvector((fr_wide_pair){first[0], first[1], second[0], second[1]},
+                                   fr_ints);
 }
 
 FR_INLINE fr_real fr_narrow_pair(fr_wide first, fr_wide second) {
-    return __builtin_convertvector((fr_wide_pair){first[0], first[1], second[0], second[1]}, fr_real);
+    return __builtin_convertvector((fr_wide_pair){first[0], first[1], second[0], second[1]},
+                                   fr_real);
 }
 
 FR_INLINE fr_bits fr_min_bits(fr_bits a, fr_bits b) {
@@ -60,7 +62,8 @@ FR_INLINE fr_ints fr_shift_right(fr_ints v, fr_ints counts) {
 
 FR_INLINE fr_ints fr_gather(const void *table, fr_ints indices) {
     const int32_t *entries = table;
-    return (fr_ints){entries[indices[0]], entries[indices[1]], entries[indices[2]], entries[indices[3]]};
+    return (fr_ints){entries[indices[0]], entries[indices[1]], entries[indices[2]],
+                     entries[indices[3]]};
 }
 
 FR_INLINE fr_ints fr_max_ints(fr_ints a, fr_ints b) {

@@ -1,5 +1,6 @@
 """The linear layer's tables."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from problems import Problem, Shape, shapes
 from table import Page, Table
 
 METHOD = """\
-Every contender has the same weight codes. Times include quantising the input. ONNX Runtime runs
+For int8, every contender has the same codes. Times include quantising the input. ONNX Runtime runs
 `DynamicQuantizeMatMul` and `com.microsoft.Gelu` in one session. PyTorch runs the operator behind
 its dynamic int8 `Linear`. Both have packed weights. oneDNN {onednn} runs `matmul`, with the weights
 reordered once into the layout that it asks for.
@@ -50,10 +51,56 @@ def from_torch(shape: Shape) -> dict[str, Contender]:
     return {"Ferrule": from_call(lambda: layer(x), problem.truth()), "PyTorch": peers["PyTorch"]}
 
 
+def unpacked(shape: Shape) -> dict[str, Contender]:
+    problem = Problem.normal(shape)
+    x, bias, layer = problem.x, problem.bias, python_peers.ferrule_layer(problem)
+    codes, maxima = problem.quantized_weight()
+    calls = {"fc": lambda: fr.fc(x, codes, bias, w_max=maxima).out, "Linear": lambda: layer(x)}
+    return python_peers.race_of(problem.truth(), calls)
+
+
+def other_tables(sizes: list[Shape], native: Native) -> list[Table]:
+    def from_c(dtype: str, target: float, about: str) -> Table:
+        def contenders(shape: Shape) -> dict[str, Contender]:
+            return native.float_contenders(Problem.normal(shape, gelu=dtype != "int16"), dtype)
+
+        return Table(f"c-{dtype}", f"{dtype} from C, against oneDNN", about, sizes, contenders, target, plotted=True)
+
+    def from_python(dtype: str) -> Table:
+        def contenders(shape: Shape) -> dict[str, Contender]:
+            return python_peers.float_contenders(Problem.normal(shape, gelu=True), dtype)
+
+        about = "PyTorch tensors of that type in and out, against `linear` and then `gelu`."
+        return Table(f"torch-{dtype}", f"{dtype} from Python, against PyTorch", about, sizes, contenders, 1.3, plotted=True)
+
+    def plain(contenders: Callable[[Problem], dict[str, Contender]]) -> Callable[[Shape], dict[str, Contender]]:
+        return lambda shape: contenders(Problem.normal(shape))
+
+    def fc(m: int) -> Table:
+        about = "`fc` on int8 codes as they are, measuring `out_max`. A ratio of 0.67 is 1.5 times as long."
+        return Table(f"fc-{m}", f"fc against Linear, M = {m}", about, [s for s in sizes if s.m == m], unpacked, 1 / 1.5)
+
+    return [
+        Table("int4", "int4 from Python", "In groups of 32, against `MatMulNBits` with `accuracy_level=4`, each with its own quantiser.", sizes, plain(python_peers.int4_contenders), 2, 1.1, plotted=True),
+        from_c("int16", 1.3, "Against oneDNN's float32."),
+        from_c("float32", 1, "With bias and GELU, as a post-op."),
+        from_c("bfloat16", 1, "The same, with bfloat16 in and out."),
+        from_python("float32"),
+        from_python("bfloat16"),
+        Table("glu", "swish_glu from Python", "int8, with N results, against two layers and their product.", sizes, plain(python_peers.gated_contenders), 1.5, plotted=True),
+        fc(1),
+        fc(512),
+        Table("making", "Making an int8 layer", "From float32, against PyTorch's quantising and packing.", [Shape(4, 4096, 4096)], plain(python_peers.making_contenders), 2),
+    ]
+
+
 def describe_memory() -> str:
     weight = Problem.normal(Shape(1, 768, 3072)).weight
-    size = fr.Linear(weight).nbytes / weight.size
-    return f"A 768 x 3072 layer holds {size:.3f} bytes a weight (target: at most 1.05)."
+    int8, int4 = (fr.Linear(weight, weight_dtype=t).nbytes / weight.size for t in ("int8", "int4"))
+    return (
+        f"A 768 x 3072 layer holds {int8:.3f} bytes a weight as int8 (target: at most 1.05), and "
+        f"{int4:.3f} as int4 (target: at most 0.6)."
+    )
 
 
 def page(seed: int, native: Native) -> Page:
@@ -65,7 +112,7 @@ def page(seed: int, native: Native) -> Page:
     tables = [
         Table(
             "gelu",
-            "From Python, with bias and GELU",
+            "int8 from Python, with bias and GELU",
             "NumPy arrays in and out, against the faster of ONNX Runtime and PyTorch.",
             sizes,
             lambda shape: python_peers.contenders(Problem.normal(shape, gelu=True)),
@@ -76,7 +123,7 @@ def page(seed: int, native: Native) -> Page:
         ),
         Table(
             "plain",
-            "From Python, with bias and no activation",
+            "int8 from Python, with bias and no activation",
             "The same peers.",
             sizes,
             lambda shape: python_peers.contenders(Problem.normal(shape)),
@@ -87,7 +134,7 @@ def page(seed: int, native: Native) -> Page:
         ),
         Table(
             "c",
-            "From C, against oneDNN",
+            "int8 from C, against oneDNN",
             "Ferrule quantises its input; oneDNN is given it already quantised.",
             sizes,
             lambda shape: native.contenders(Problem.normal(shape)),
@@ -119,6 +166,7 @@ def page(seed: int, native: Native) -> Page:
             tiny_numpy,
             row_target=1.0,
         ),
+        *other_tables(sizes, native),
     ]
     method = METHOD.format(onednn=native.onednn_version())
     peers = ["onnxruntime", "torch", "numpy"]

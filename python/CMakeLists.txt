@@ -9,7 +9,7 @@ execute_process(
 Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
   extension/array.c extension/binning.c extension/creation.c extension/device.c
   extension/dlpack_export.c extension/dlpack_import.c extension/dtype.c extension/exchange.c
-  extension/histogram.c extension/histogram_state.c extension/linear.c
+  extension/fc.c extension/histogram.c extension/histogram_state.c extension/linear.c
   extension/module.c extension/numpy.c extension/support.c extension/torch.c)
 target_include_directories(_core SYSTEM PRIVATE
                            ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/3rdparty/dlpack/include)

@@ -7,9 +7,11 @@ target_include_directories(ferrule_internal INTERFACE ${PROJECT_SOURCE_DIR}/incl
 
 add_library(ferrule_objects OBJECT
   base/dtype.c base/error.c base/float_mode.c base/memory.c base/version.c base/walk.c
+  base/weights.c
   core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/layout.c core/parallel.c
   core/registry.c core/submit.c core/tensor.c core/thread_count.c
-  ops/activation.c ops/copy.c ops/linear.c ops/linear_apply.c ops/linear_form.c ops/transfer.c
+  ops/activation.c ops/copy.c ops/fc.c ops/linear.c ops/linear_apply.c ops/linear_form.c
+  ops/maxima.c ops/quantize.c ops/transfer.c
   ops/histogram/column.c ops/histogram/edges.c ops/histogram/finish.c ops/histogram/functions.c
   ops/histogram/quantiles.c ops/histogram/regroup.c ops/histogram/rules.c ops/histogram/state.c
   ops/histogram/statistics.c ops/histogram/sums.c ops/histogram/thresholds.c
@@ -17,34 +19,67 @@ add_library(ferrule_objects OBJECT
   devices/cpu/quantize.c devices/cpu/reader.c
   devices/cpu/histogram/counter.c devices/cpu/histogram/driver.c devices/cpu/histogram/locator.c
   devices/cpu/histogram/plan.c devices/cpu/histogram/small_integers.c devices/cpu/histogram/table.c
-  devices/cpu/linear/driver.c devices/cpu/linear/encode.c devices/cpu/linear/layer.c
-  devices/cpu/linear/plan.c devices/cpu/linear/product_float.c devices/cpu/linear/product_int8.c)
+  devices/cpu/linear/driver.c devices/cpu/linear/dynamic.c devices/cpu/linear/encode.c
+  devices/cpu/linear/features.c devices/cpu/linear/layer.c devices/cpu/linear/plan.c
+  devices/cpu/linear/product.c devices/cpu/linear/results.c devices/cpu/linear/strip.c)
 target_link_libraries(ferrule_objects PRIVATE ferrule_internal OpenMP::OpenMP_C)
 target_compile_definitions(ferrule_objects PRIVATE FR_BUILDING_LIBRARY)
 set(objects $<TARGET_OBJECTS:ferrule_objects>)
 
-# Compiles the kernels for one instruction set, as the object library ferrule_kernels_<name>.
-function(ferrule_add_kernels name vector_bytes product)
-  set(sources cast.c cells.c epilogue.c extend.c floats.c locate.c rows.c table.c weights.c
-              product_${product}.c)
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/devices/cpu/kernels/)
-  add_library(ferrule_kernels_${name} OBJECT ${sources})
-  target_link_libraries(ferrule_kernels_${name} PRIVATE ferrule_internal)
-  target_compile_definitions(ferrule_kernels_${name} PRIVATE
-                             FR_VARIANT=${name} FR_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(ferrule_kernels_${name} PRIVATE
-                         -fno-strict-aliasing -fno-trapping-math ${ARGN})
-  set(objects ${objects} $<TARGET_OBJECTS:ferrule_kernels_${name}> PARENT_SCOPE)
+# Compiles the kernels of one instruction set, as the object library ferrule_kernels_<name>.
+# It has its own of the families in OWN, and takes the others from its BASE, along with its flags.
+# PRODUCTS names the product_*.c files of its BYTES and BFLOATS.
+function(ferrule_add_kernels name vector_bytes)
+  cmake_parse_arguments(PARSE_ARGV 2 set "" BASE "OWN;PRODUCTS;FLAGS")
+  set(COMMON cast cells epilogue extend locate product_floats rows weights)
+  set(DOTS product_nibbles product_unpacked)
+  set(SHORTS product_shorts)
+  list(TRANSFORM set_PRODUCTS PREPEND product_ OUTPUT_VARIABLE sources)
+  set(target ferrule_kernels_${name})
+  add_library(${target} OBJECT)
+  foreach(family COMMON DOTS SHORTS BYTES BFLOATS)
+    if(set_BASE AND NOT family IN_LIST set_OWN)
+      get_target_property(source ferrule_kernels_${set_BASE} FROM_${family})
+    else()
+      set(source ${name})
+      list(APPEND sources ${${family}})
+    endif()
+    set_target_properties(${target} PROPERTIES FROM_${family} ${source})
+    target_compile_definitions(${target} PRIVATE FR_FROM_${family}=${source})
+  endforeach()
+  if(set_BASE)
+    get_target_property(base_flags ferrule_kernels_${set_BASE} FLAGS)
+    list(PREPEND set_FLAGS ${base_flags})
+  endif()
+  set_target_properties(${target} PROPERTIES FLAGS "${set_FLAGS}")
+  foreach(source table ${sources})
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/devices/cpu/kernels/${source}.c)
+  endforeach()
+  target_link_libraries(${target} PRIVATE ferrule_internal)
+  target_compile_definitions(${target} PRIVATE FR_VARIANT=${name} FR_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(${target} PRIVATE -fno-strict-aliasing -fno-trapping-math ${set_FLAGS})
+  set(objects ${objects} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
 
-ferrule_add_kernels(portable 16 portable)
+ferrule_add_kernels(portable 16 PRODUCTS portable widened)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(avx2 -mavx2 -mfma)
-  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  ferrule_add_kernels(avx2 32 16bit ${avx2})
-  ferrule_add_kernels(avx512 64 16bit ${avx512})
-  ferrule_add_kernels(avx512_vnni 64 vnni ${avx512} -mavx512vnni)
+  ferrule_add_kernels(avx2 32 PRODUCTS 16bit widened FLAGS -mavx2 -mfma)
+  ferrule_add_kernels(avx_vnni 32 BASE avx2 OWN BYTES DOTS SHORTS PRODUCTS dot FLAGS -mavxvnni)
+  ferrule_add_kernels(avx512 64 PRODUCTS 16bit widened
+                      FLAGS -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  ferrule_add_kernels(avx512_vnni 64 BASE avx512 OWN BYTES DOTS SHORTS PRODUCTS dot
+                      FLAGS -mavx512vnni)
+  ferrule_add_kernels(avx512_bf16 64 BASE avx512_vnni OWN BFLOATS PRODUCTS bf16 FLAGS -mavx512bf16)
+  ferrule_add_kernels(amx 64 BASE avx512_bf16 OWN BYTES BFLOATS PRODUCTS amx
+                      FLAGS -mamx-tile -mamx-int8 -mamx-bf16)
   target_compile_definitions(ferrule_objects PRIVATE FR_HAS_X86_KERNELS)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  ferrule_add_kernels(neon 16 PRODUCTS portable widened FLAGS -DFR_NEON)
+  ferrule_add_kernels(neon_dot 16 BASE neon OWN BYTES DOTS PRODUCTS dot
+                      FLAGS -march=armv8.2-a+dotprod)
+  ferrule_add_kernels(neon_i8mm 16 BASE neon_dot OWN BYTES PRODUCTS i8mm
+                      FLAGS -march=armv8.2-a+dotprod+i8mm)
+  target_compile_definitions(ferrule_objects PRIVATE FR_HAS_ARM_KERNELS)
 endif()
 
 add_library(ferrule SHARED ${objects})

@@ -8,26 +8,29 @@ typedef struct ferrule_call {
     fr_tensor *x, *result;
 } ferrule_call;
 
-static fr_tensor *wrap(void *data, fr_dtype dtype, int ndim, const int64_t *shape) {
+static fr_tensor *wrap(void *data, const char *type, int ndim, const int64_t *shape) {
+    fr_host_array array = {.data = data, .ndim = ndim, .shape = shape};
     fr_tensor *tensor = NULL;
-    fr_tensor_wrap(&(fr_host_array){.data = data, .dtype = dtype, .ndim = ndim, .shape = shape},
-                   &tensor);
+    if (data && fr_dtype_parse(type, &array.dtype) == FR_OK)
+        fr_tensor_wrap(&array, &tensor);
     return tensor;
 }
 
-void *ferrule_create(int64_t m, int64_t k, int64_t n, float *x, int8_t *codes, float *maxima,
-                     float *bias, float *result) {
+void *ferrule_create(const operands *given) {
     ferrule_call *call = calloc(1, sizeof *call);
     if (!call)
         return NULL;
-    call->x = wrap(x, FR_FLOAT32, 2, (int64_t[]){m, k});
-    call->result = wrap(result, FR_FLOAT32, 2, (int64_t[]){m, n});
-    fr_tensor *parts[] = {wrap(codes, FR_INT8, 2, (int64_t[]){n, k}),
-                          wrap(maxima, FR_FLOAT32, 1, &n), wrap(bias, FR_FLOAT32, 1, &n)};
-    fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
+    call->x = wrap(given->x, given->x_type, 2, (int64_t[]){given->m, given->k});
+    call->result = wrap(given->result, given->result_type, 2, (int64_t[]){given->m, given->n});
+    fr_tensor *parts[] = {wrap(given->weight, given->weight_type, 2, (int64_t[]){given->n, given->k}),
+                          wrap(given->scales, "float32", 1, &given->n), wrap(given->bias, "float32", 1, &given->n)};
+    fr_linear_options options = FR_OPTIONS(fr_linear_options);
     options.weight_max = parts[1];
     options.bias = parts[2];
-    fr_status status = fr_linear_create(parts[0], &options, &call->layer);
+    options.activation = given->has_gelu ? FR_ACTIVATION_GELU : FR_ACTIVATION_NONE;
+    fr_status status = fr_weight_dtype_parse(given->weight_type, &options.weight_dtype);
+    if (status == FR_OK)
+        status = fr_linear_create(parts[0], &options, &call->layer);
     for (int i = 0; i < 3; i++)
         fr_tensor_release(parts[i]);
     if (status == FR_OK)
@@ -39,7 +42,7 @@ void *ferrule_create(int64_t m, int64_t k, int64_t n, float *x, int8_t *codes, f
 int ferrule_repeat(void *call, int64_t times) {
     const ferrule_call *own = call;
     for (; times > 0; times--)
-        if (fr_linear_apply_into(own->layer, own->x, NULL, own->result) != FR_OK)
+        if (fr_linear_apply(own->layer, own->x, NULL, &(fr_result_options){sizeof(fr_result_options), .out = own->result}, NULL) != FR_OK)
             return 1;
     return 0;
 }

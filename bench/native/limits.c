@@ -13,6 +13,7 @@
     "vpmaddubsw %%" mm "14, %%" mm "15, %%" mm "13; vpmaddwd %%" mm "14, %%" mm "13, %%" mm \
     "13; vpaddd %%" mm "13, %%" mm #sum ", %%" mm #sum ";"
 #define ONE_STEP(mm, sum) "vpdpbusd %%" mm "14, %%" mm "15, %%" mm #sum ";"
+#define ONE_VEX_STEP(mm, sum) "%{vex%} " ONE_STEP(mm, sum)
 /* Twelve sums, so that no instruction waits for the one before it. */
 #define TWELVE(step, mm) EIGHT(step, mm) step(mm, 8) step(mm, 9) step(mm, 10) step(mm, 11)
 #define LOOP(body)                                                                           \
@@ -32,9 +33,13 @@ static int multiply(const char *isa, int64_t times) {
         LOOP(TWELVE(THREE_STEPS, "zmm"));
         return 64;
     }
-    if (strcmp(isa, "avx512_vnni") == 0) {
+    if (strcmp(isa, "avx512_vnni") == 0 || strcmp(isa, "avx512_bf16") == 0) {
         LOOP(TWELVE(ONE_STEP, "zmm"));
         return 64;
+    }
+    if (strcmp(isa, "avx_vnni") == 0) {
+        LOOP(TWELVE(ONE_VEX_STEP, "ymm"));
+        return 32;
     }
     return 0;
 }

@@ -5,15 +5,22 @@
 
 #include <stdint.h>
 
-/* Float x [m, k], int8 weights [n, k] with a maximum per row, and a float result [m, n]. */
-void *ferrule_create(int64_t m, int64_t k, int64_t n, float *x, int8_t *codes, float *maxima,
-                     float *bias, float *result);
+/* result[m, n] = activation(x[m, k] * weight[n, k]^T * scales[n] + bias[n]). Types are by name. */
+typedef struct operands {
+    int64_t m, k, n;
+    const char *x_type, *weight_type, *result_type;
+    int32_t has_gelu;
+    void *x, *weight;
+    float *scales; /* for integer weights; to Ferrule, the maxima */
+    float *bias;
+    void *result;
+} operands;
+
+void *ferrule_create(const operands *given);
 int ferrule_repeat(void *call, int64_t times);
 void ferrule_destroy(void *call);
 
-/* The same product, from input that is already unsigned bytes, with a scale per weight row. */
-void *onednn_create(int64_t m, int64_t k, int64_t n, uint8_t *x, int8_t *codes, float *scales,
-                    float *bias, float *result);
+void *onednn_create(const operands *given);
 int onednn_repeat(void *call, int64_t times);
 void onednn_destroy(void *call);
 const char *onednn_version(void);

@@ -2,17 +2,20 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "native.h"
 
-enum { SOURCE, WEIGHTS, BIAS, SCALES, RESULT, ARGUMENTS, PLAIN_WEIGHTS = ARGUMENTS, MEMORIES };
+enum { SOURCE, WEIGHTS, BIAS, RESULT, SCALES, ARGUMENTS, PLAIN_WEIGHTS = ARGUMENTS, MEMORIES };
 
 typedef struct onednn_call {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
     dnnl_memory_desc_t layouts[MEMORIES];
     dnnl_exec_arg_t args[MEMORIES];
+    int argument_count;
     dnnl_primitive_attr_t attributes;
+    dnnl_post_ops_t after;
     dnnl_primitive_desc_t matmul_plan, pack_plan;
     dnnl_primitive_t matmul, pack;
 } onednn_call;
@@ -23,24 +26,38 @@ typedef struct onednn_call {
             return false;           \
     } while (0)
 
-static bool plan(onednn_call *call, int64_t m, int64_t k, int64_t n) {
+static dnnl_data_type_t type_of(const char *name) {
+    return strcmp(name, "uint8") == 0 ? dnnl_u8 : strcmp(name, "int8") == 0 ? dnnl_s8 : strcmp(name, "bfloat16") == 0 ? dnnl_bf16 : dnnl_f32;
+}
+
+static bool plan(onednn_call *call, const operands *given) {
+    int64_t m = given->m, k = given->k, n = given->n;
     const struct {
         dnnl_dims_t shape;
         dnnl_data_type_t type;
         dnnl_format_tag_t order;
-    } operands[MEMORIES] = {
-        [SOURCE] = {{m, k}, dnnl_u8, dnnl_ab},  [WEIGHTS] = {{k, n}, dnnl_s8, dnnl_format_tag_any},
-        [BIAS] = {{1, n}, dnnl_f32, dnnl_ab},   [SCALES] = {{n}, dnnl_f32, dnnl_a},
-        [RESULT] = {{m, n}, dnnl_f32, dnnl_ab}, [PLAIN_WEIGHTS] = {{k, n}, dnnl_s8, dnnl_ba},
+    } parts[MEMORIES] = {
+        [SOURCE] = {{m, k}, type_of(given->x_type), dnnl_ab},
+        [WEIGHTS] = {{k, n}, type_of(given->weight_type), dnnl_format_tag_any},
+        [BIAS] = {{1, n}, dnnl_f32, dnnl_ab},
+        [SCALES] = {{n}, dnnl_f32, dnnl_a},
+        [RESULT] = {{m, n}, type_of(given->result_type), dnnl_ab},
+        [PLAIN_WEIGHTS] = {{k, n}, type_of(given->weight_type), dnnl_ba},
     };
     dnnl_memory_desc_t *layouts = call->layouts;
     for (int i = 0; i < MEMORIES; i++)
-        TRY(dnnl_memory_desc_create_with_tag(&layouts[i], i == SCALES ? 1 : 2, operands[i].shape,
-                                             operands[i].type, operands[i].order));
+        TRY(dnnl_memory_desc_create_with_tag(&layouts[i], i == SCALES ? 1 : 2, parts[i].shape,
+                                             parts[i].type, parts[i].order));
     TRY(dnnl_engine_create(&call->engine, dnnl_cpu, 0));
     TRY(dnnl_stream_create(&call->stream, call->engine, dnnl_stream_default_flags));
     TRY(dnnl_primitive_attr_create(&call->attributes));
-    TRY(dnnl_primitive_attr_set_scales_mask(call->attributes, DNNL_ARG_WEIGHTS, 1 << 1));
+    TRY(dnnl_post_ops_create(&call->after));
+    if (given->has_gelu)
+        TRY(dnnl_post_ops_append_eltwise(call->after, dnnl_eltwise_gelu_erf, 0, 0));
+    TRY(dnnl_primitive_attr_set_post_ops(call->attributes, call->after));
+    call->argument_count = given->scales ? ARGUMENTS : SCALES;
+    if (given->scales)
+        TRY(dnnl_primitive_attr_set_scales_mask(call->attributes, DNNL_ARG_WEIGHTS, 1 << 1));
     TRY(dnnl_matmul_primitive_desc_create(&call->matmul_plan, call->engine, layouts[SOURCE],
                                           layouts[WEIGHTS], layouts[BIAS], layouts[RESULT],
                                           call->attributes));
@@ -50,9 +67,7 @@ static bool plan(onednn_call *call, int64_t m, int64_t k, int64_t n) {
 
 /* The weights are packed once, into the layout that oneDNN chose. */
 static bool bind(onednn_call *call, void *const *data) {
-    static const int roles[MEMORIES] = {DNNL_ARG_SRC,  DNNL_ARG_WEIGHTS,
-                                        DNNL_ARG_BIAS, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
-                                        DNNL_ARG_DST,  DNNL_ARG_FROM};
+    static const int roles[MEMORIES] = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, DNNL_ARG_FROM};
     const_dnnl_memory_desc_t packed =
         dnnl_primitive_desc_query_md(call->matmul_plan, dnnl_query_weights_md, 0);
     for (int i = 0; i < MEMORIES; i++) {
@@ -68,11 +83,10 @@ static bool bind(onednn_call *call, void *const *data) {
     return dnnl_stream_wait(call->stream) == dnnl_success;
 }
 
-void *onednn_create(int64_t m, int64_t k, int64_t n, uint8_t *x, int8_t *codes, float *scales,
-                    float *bias, float *result) {
+void *onednn_create(const operands *given) {
     onednn_call *call = calloc(1, sizeof *call);
-    void *const data[MEMORIES] = {x, DNNL_MEMORY_ALLOCATE, bias, scales, result, codes};
-    if (!call || (plan(call, m, k, n) && bind(call, data)))
+    void *const data[MEMORIES] = {given->x, DNNL_MEMORY_ALLOCATE, given->bias, given->result, given->scales, given->weight};
+    if (!call || (plan(call, given) && bind(call, data)))
         return call;
     onednn_destroy(call);
     return NULL;
@@ -81,7 +95,7 @@ void *onednn_create(int64_t m, int64_t k, int64_t n, uint8_t *x, int8_t *codes, 
 int onednn_repeat(void *call, int64_t times) {
     const onednn_call *own = call;
     for (; times > 0; times--)
-        if (dnnl_primitive_execute(own->matmul, own->stream, ARGUMENTS, own->args) != dnnl_success)
+        if (dnnl_primitive_execute(own->matmul, own->stream, own->argument_count, own->args) != dnnl_success)
             return 1;
     return dnnl_stream_wait(own->stream) != dnnl_success;
 }
@@ -92,6 +106,7 @@ void onednn_destroy(void *call) {
     dnnl_primitive_destroy(own->pack);
     dnnl_primitive_desc_destroy(own->matmul_plan);
     dnnl_primitive_desc_destroy(own->pack_plan);
+    dnnl_post_ops_destroy(own->after);
     dnnl_primitive_attr_destroy(own->attributes);
     for (int i = 0; i < MEMORIES; i++) {
         dnnl_memory_destroy(own->args[i].memory);

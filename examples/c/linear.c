@@ -28,14 +28,14 @@ int main(void) {
     fr_tensor *bias = wrap_floats(biases, 1, (int64_t[]){3});
     fr_tensor *x = wrap_floats(&rows[0][0], 2, (int64_t[]){2, 4});
 
-    fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
+    fr_linear_options options = FR_OPTIONS(fr_linear_options);
     options.bias = bias;
     options.activation = FR_ACTIVATION_RELU;
     fr_linear *layer;
     check(fr_linear_create(weight, &options, &layer));
 
     fr_tensor *y;
-    check(fr_linear_apply(layer, x, NULL, FR_DTYPE_DEFAULT, &y));
+    check(fr_linear_apply(layer, x, NULL, NULL, &y));
 
     const char *isa;
     check(fr_cpu_isa(&isa));

@@ -41,6 +41,13 @@ FR_API const char *fr_version(void);
 /* Why this thread's latest failed call failed. Valid until its next call into Ferrule. */
 FR_API const char *fr_last_error(void);
 
+/* Options start from this, which sets their size. Members left zero take their defaults. */
+#ifdef __cplusplus
+#define FR_OPTIONS(type) ([] { type options{}; options.size = sizeof options; return options; }())
+#else
+#define FR_OPTIONS(type) ((type){.size = sizeof(type)})
+#endif
+
 /* ---- Data types ---- */
 
 /* "float32" and so on, or NULL for a value that is not a dtype. */
@@ -159,23 +166,28 @@ FR_API void *fr_tensor_data(const fr_tensor *tensor);
 FR_API const char *fr_activation_name(fr_activation activation);
 FR_API fr_status fr_activation_parse(const char *name, fr_activation *activation);
 
-/* Start from FR_LINEAR_OPTIONS_INIT. Members left zero take their defaults. */
+/* The names of the types that a layer can hold its weight in; NULL for any other. */
+FR_API const char *fr_weight_dtype_name(fr_dtype dtype);
+FR_API fr_status fr_weight_dtype_parse(const char *name, fr_dtype *dtype);
+
+/* A "max" is an absolute maximum. An int8 code q stands for q * max / 127, and an int16 one for
+ * q * max / 32767. int8 and int16 tensors always hold such codes, and so need a max. */
+
 typedef struct fr_linear_options {
     size_t size;
     const fr_tensor *bias; /* [out] */
-    /* One value, or [out]: what a code of 127 stands for. With it, an int8 weight holds codes and
-     * is packed unchanged, and a float weight is clamped to it. Default: each row's maximum. */
+    /* One value, or [out]. With it, codes are packed unchanged, and floats bound for integers are
+     * clamped. Default: each row's maximum. */
     const fr_tensor *weight_max;
-    fr_dtype weight_dtype; /* FR_INT8 */
+    /* FR_INT4, FR_INT8, FR_INT16, FR_BFLOAT16 or FR_FLOAT32. Default: that of codes, else FR_INT8. */
+    fr_dtype weight_dtype;
     fr_activation activation;
     const float *activation_alpha; /* for leaky_relu (0.01), elu (1) and hard_sigmoid (0.2) */
     fr_queue *queue;               /* where the layer lives; NULL for the weight's queue */
+    /* The max of every input, at which floats are clamped. Default: each row gets a scale of its own. */
+    const float *input_max;
+    const int64_t *group_size; /* for FR_INT4: a multiple of 16, or the whole row. Default: 32 */
 } fr_linear_options;
-
-/* clang-format off */
-#define FR_LINEAR_OPTIONS_INIT \
-    {sizeof(fr_linear_options), NULL, NULL, FR_DTYPE_DEFAULT, FR_ACTIVATION_NONE, NULL, NULL}
-/* clang-format on */
 
 /* Quantises and packs `weight` ([out, in]) for its device. The layer keeps no reference to any
  * tensor. `options` may be NULL. A weight that is not finite is FR_ERROR_VALUE. */
@@ -198,14 +210,49 @@ FR_API fr_activation fr_linear_activation(const fr_linear *layer);
 FR_API size_t fr_linear_nbytes(const fr_linear *layer);
 FR_API fr_queue *fr_linear_queue(const fr_linear *layer);
 
-/* result = activation(x * weight^T + bias + residual), from [..., in] to [..., out], as a new
- * tensor on x's queue. `residual` has the result's shape, or is NULL. FR_DTYPE_DEFAULT gives x's
- * type if that is a float, else float32. */
-FR_API fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x,
-                                 const fr_tensor *residual, fr_dtype dtype, fr_tensor **result);
-/* The same, into a float tensor of the result's shape, which may overlap the inputs. */
-FR_API fr_status fr_linear_apply_into(const fr_linear *layer, const fr_tensor *x,
-                                      const fr_tensor *residual, fr_tensor *out);
+/* What becomes of a product. */
+typedef struct fr_result_options {
+    size_t size;
+    /* A float type, or FR_INT8. Default: that of `out`, else of x if that is a float, else float32. */
+    fr_dtype out_dtype;
+    const float *out_max; /* of an int8 result, and of an int8 addend */
+    /* Receives the result, and is then what `result` is given. It may overlap the inputs. */
+    fr_tensor *out;
+} fr_result_options;
+
+/* activation(x * weight^T + bias + residual), from [..., in] to [..., out], on x's queue. `residual`
+ * has the result's shape. It and `options` may be NULL, and so may `result` if there is an `out`. */
+FR_API fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x, const fr_tensor *residual,
+                                 const fr_result_options *options, fr_tensor **result);
+
+/* The options of PaddlePaddle's fc_xpu. */
+typedef struct fr_fc_options {
+    size_t size;
+    const fr_tensor *bias;      /* [N] */
+    const fr_tensor *x_max;     /* one value, or one for each row */
+    const fr_tensor *w_max;     /* one value, or [N] */
+    const fr_tensor *scale_max; /* [N]; default: ones */
+    const int *in_num_col_dims; /* how many axes of x count its rows; default: all but the last */
+    bool transpose_x;           /* x is a matrix [K, M] */
+    const float *alpha;         /* default: 1 */
+    float beta;                 /* unless 0, there must be an `out` */
+    fr_activation activation;
+    const float *activation_alpha;
+} fr_fc_options;
+
+/* activation(alpha * scale_max * (x * w^T) + beta * out + bias), with a weight [N, K] that is used as
+ * it is. Either options may be NULL. Unless it is NULL, `out_max` is given a float32 with no axes: an
+ * int8 result's max, or a float result's largest magnitude. */
+FR_API fr_status fr_fc(const fr_tensor *x, const fr_tensor *w, const fr_fc_options *options,
+                       const fr_result_options *result_options, fr_tensor **result, fr_tensor **out_max);
+
+/* Rounds to int8 or int16 codes, half to even, clamping. With `axis` there is a max for each index
+ * of that axis, and else one in all. It is measured unless `max` gives it; `used_max` receives it as
+ * float32 either way. A value that is not finite is FR_ERROR_VALUE. */
+FR_API fr_status fr_quantize(const fr_tensor *x, fr_dtype dtype, const int *axis, const fr_tensor *max,
+                             fr_tensor **values, fr_tensor **used_max);
+/* The float32 values that codes stand for. */
+FR_API fr_status fr_dequantize(const fr_tensor *values, const fr_tensor *max, const int *axis, fr_tensor **result);
 
 /* ---- Histograms ----
  *
@@ -228,7 +275,6 @@ typedef struct fr_bins {
     const fr_tensor *edges;
 } fr_bins;
 
-/* Start from FR_HISTOGRAM_OPTIONS_INIT. Members left zero take their defaults. */
 typedef struct fr_histogram_options {
     size_t size;
     fr_column weights; /* of the samples' shape; none if `values` is NULL */
@@ -240,11 +286,6 @@ typedef struct fr_histogram_options {
     bool keeps_integers; /* fr_histogramdd: give int64 or uint64 sums as they are, not as float64 */
     fr_tensor *out;      /* receives the result, and is then what `counts` is given */
 } fr_histogram_options;
-
-/* clang-format off */
-#define FR_HISTOGRAM_OPTIONS_INIT \
-    {sizeof(fr_histogram_options), {NULL, NULL, false}, NULL, 0, false, false, NULL}
-/* clang-format on */
 
 /* Counts are int64. Weights sum in int64, uint64, float64 or complex128, and an integer sum that
  * overflows is FR_ERROR_VALUE. `options` may be NULL. With `counts` NULL, only the edges are found,

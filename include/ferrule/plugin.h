@@ -54,7 +54,8 @@ typedef enum fr_dtype {
     FR_FLOAT32 = 12,
     FR_FLOAT64 = 13,
     FR_COMPLEX64 = 14,
-    FR_COMPLEX128 = 15
+    FR_COMPLEX128 = 15,
+    FR_INT4 = 16 /* only for a layer's weight: no tensor has it */
 } fr_dtype;
 
 /* The numbers are PaddlePaddle's. */
@@ -112,7 +113,8 @@ typedef enum fr_primitive_id {
     FR_PRIMITIVE_QUANTIZE = 2, /* run: fr_quantize_args */
     FR_PRIMITIVE_LINEAR = 3,   /* create and export: fr_linear_form; run: fr_linear_args */
     FR_PRIMITIVE_EXTENT = 4,   /* run: fr_extent_args */
-    FR_PRIMITIVE_HISTOGRAM = 5 /* run: fr_histogram_args */
+    FR_PRIMITIVE_HISTOGRAM = 5, /* run: fr_histogram_args */
+    FR_PRIMITIVE_DEQUANTIZE = 6 /* run: fr_dequantize_args */
 } fr_primitive_id;
 
 /* Copies between views of one shape, casting. Floats round to nearest even. A float bound for an
@@ -123,20 +125,38 @@ typedef struct fr_copy_args {
     const fr_view *result;
 } fr_copy_args;
 
-/* codes[n, k] = clamp(round_half_even(127 * source[n, k] / maxima[n]), -127, 127), with `source`
- * read as float32. A value that is not finite is FR_ERROR_VALUE. */
+/* An integer code q stands for q * max / R, where R is 127 for int8, and 32767 for int16.
+ *
+ * codes[n, k] = clamp(round_half_even(R * source[n, k] / maxima[n]), -R, R), with `source` read as
+ * float32. A value that is not finite is FR_ERROR_VALUE. */
 typedef struct fr_quantize_args {
     size_t size;
     const char *name;      /* what error messages call `source` */
     const fr_view *source; /* [N, K], real */
-    const fr_view *codes;  /* [N, K], int8, contiguous */
+    const fr_view *codes;  /* [N, K], int8 or int16, contiguous */
     const fr_view *maxima; /* [N], float32, contiguous */
     int32_t measure;       /* nonzero: first set maxima[n] to row n's absolute maximum */
+    /* Only for the CPU: with these, the codes and scales are int4's, as in fr_linear_form. */
+    const fr_view *group_scales;
+    int64_t group_size;
 } fr_quantize_args;
 
-/* A layer's canonical form, in host memory: weight[n, k] = codes[n, k] * maxima[n] / 127.
- * `create` packs it and keeps none of the pointers. `export_form` fills the three arrays with
- * exactly what `create` was given. */
+/* result[n, k] = codes[n, k] * maxima[n] / R, rounded once. */
+typedef struct fr_dequantize_args {
+    size_t size;
+    const fr_view *codes;  /* [N, K], int8 or int16 */
+    const fr_view *maxima; /* [N], float32, contiguous */
+    const fr_view *result; /* [N, K], float32, contiguous */
+} fr_dequantize_args;
+
+/* A layer's canonical form, in host memory. weight[n, k] is codes[n, k] * maxima[n], times:
+ *
+ *   int8, int16          1 / R
+ *   int4                 group_scales[n, k / group_size]; the codes are int8s from -8 to 7
+ *   bfloat16, float32    1; the maxima are 1 too
+ *
+ * `create` packs it and keeps none of the pointers. `export_form` fills the arrays with exactly what
+ * `create` was given. */
 typedef struct fr_linear_form {
     size_t size;
     int64_t columns; /* N */
@@ -144,18 +164,48 @@ typedef struct fr_linear_form {
     fr_dtype weight_dtype;
     fr_activation activation;
     float activation_alpha;
-    void *codes;   /* [N, K], row-major */
-    float *maxima; /* [N] */
-    float *bias;   /* [N]; zeros where the layer has none */
+    int32_t has_input_max; /* nonzero: every call is as if its `x_max` were `input_max` */
+    float input_max;
+    int64_t group_size;     /* a multiple of 16, or at least K */
+    void *codes;            /* [N, K], row-major */
+    float *maxima;          /* [N] */
+    float *bias;            /* [N]; zeros where the layer has none */
+    uint16_t *group_scales; /* bfloat16 [N, K / group_size rounded up] */
 } fr_linear_form;
 
-/* result = activation(x * weight^T + addend + bias), with x and addend read as float32. */
+/* A weight for one call: weight[n, k] * maxima[n] / R * factors[n] * gain. The vectors are
+ * contiguous float32, or NULL where they change nothing. */
+typedef struct fr_linear_weights {
+    size_t size;
+    /* [N, K] of int8, int16, bfloat16 or float32. Its rows are contiguous, aligned and in order. A
+     * float that is not finite is FR_ERROR_VALUE. */
+    const fr_view *weight;
+    const fr_view *maxima; /* [1] or [N], for integers */
+    const fr_view *factors;
+    const fr_view *bias;
+    float gain;
+    fr_activation activation;
+    float activation_alpha;
+} fr_linear_weights;
+
+/* result = activation(x * weight^T + bias + addend * addend_scale), with floats read as float32.
+ * After FR_ERROR_VALUE, the result may hold anything. */
 typedef struct fr_linear_args {
     size_t size;
-    const void *layer;     /* from `create`; several calls may use it at once */
-    const fr_view *x;      /* [..., K] */
+    const void *layer;                /* from `create`; several calls may use it at once */
+    const fr_linear_weights *weights; /* if `layer` is NULL */
+    const fr_view *x;                 /* [..., K] */
+    /* Contiguous float32, [1] or one for each row; or NULL. Only for integer weights. An int8 or
+     * int16 x always has a maximum, and is never wider than the weight's codes. Any other x is then
+     * quantised to it, as int16 for int16 weights and else as int8. */
+    const fr_view *x_max;
     const fr_view *addend; /* shaped as `result`, and may be the very same view; or NULL */
-    const fr_view *result; /* [..., N], or N / 2 for swish_glu; any float type; not empty */
+    /* [..., N], or N / 2 for swish_glu; not empty. A float type; or int8, at `result_max`, for which
+     * NaN is FR_ERROR_VALUE. */
+    const fr_view *result;
+    const fr_view *largest; /* one float32, to receive a float result's largest magnitude; or NULL */
+    float addend_scale;
+    float result_max;
 } fr_linear_args;
 
 /* Samples are compared in their "compared type": float64 for float64, float32 for the other floats,

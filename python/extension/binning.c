@@ -108,12 +108,6 @@ static int read_range(PyObject *object, fr_number range[2]) {
     return status;
 }
 
-int read_count(PyObject *object, const char *name, int64_t *count) {
-    /* One too large to hold is clipped, and refused along with the rest. */
-    *count = PyNumber_AsSsize_t(object, NULL);
-    return PyErr_Occurred() ? add_context(PyExc_TypeError, name, "must be an integer") : 0;
-}
-
 static int read_scalar_bins(const fr_tensor *scalar, bool are_several, fr_bins *bins) {
     fr_number number;
     if (check(fr_tensor_item(scalar, &number)) < 0)

@@ -26,7 +26,6 @@ fr_tensor *hold(binning *given, PyObject *object, import_request *request);
 int read_columns(binning *given, PyObject *columns, PyObject *weights);
 int read_bins(binning *given, PyObject *bins, PyObject *ranges, bool are_several);
 
-int read_count(PyObject *object, const char *name, int64_t *count);
 /* An integer or a sequence of up to FR_MAX_DIMS. */
 int read_axes(PyObject *object, int *axes, int *count);
 

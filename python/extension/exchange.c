@@ -20,7 +20,7 @@ static bool import_own_kind(PyObject *object, import_request *request, fr_tensor
 
 fr_tensor *import_tensor(PyObject *object, import_request *request) {
     request->kind = KIND_NUMPY;
-    if (is_numpy_array(object))
+    if (is_numpy_array(object) || PyFloat_Check(object))
         return import_through_numpy(object, request);
     fr_tensor *tensor = NULL;
     if (import_own_kind(object, request, &tensor))
@@ -60,12 +60,16 @@ PyObject *export_tensor(fr_tensor *tensor, array_kind kind) {
     return kind == KIND_TORCH ? export_to_torch(tensor) : export_to_numpy(tensor);
 }
 
+PyObject *export_result(fr_tensor *tensor, PyObject *out, array_kind kind) {
+    if (out == Py_None)
+        return export_tensor(tensor, kind);
+    fr_tensor_release(tensor);
+    return is_torch_tensor(out) && note_torch_write(out) < 0 ? NULL : Py_NewRef(out);
+}
+
 fr_tensor *convert_tensor(const fr_tensor *source, fr_dtype dtype, fr_queue *queue) {
     fr_tensor *converted = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_tensor_convert(source, dtype, queue, &converted);
-    PyEval_RestoreThread(thread);
-    check(status);
+    CHECK_WITHOUT_GIL(fr_tensor_convert(source, dtype, queue, &converted));
     return converted;
 }
 

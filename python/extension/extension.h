@@ -16,6 +16,14 @@ extern PyObject *device_error;
 
 /* Raises the exception for a failed status. Returns 0 or -1. */
 int check(fr_status status);
+/* The same, for a call during which other threads may run. */
+#define CHECK_WITHOUT_GIL(call)                       \
+    __extension__({                                   \
+        PyThreadState *thread_ = PyEval_SaveThread(); \
+        fr_status status_ = (call);                   \
+        PyEval_RestoreThread(thread_);                \
+        check(status_);                               \
+    })
 /* Raises `type` with `format`, whose first %s is `name` and whose %U is the object's type. */
 int fail_for_type(PyObject *type, const char *format, const char *name, PyObject *object);
 /* Replaces the current exception by one of `type` that starts with `context`, and chains them.
@@ -23,6 +31,8 @@ int fail_for_type(PyObject *type, const char *format, const char *name, PyObject
 int add_context(PyObject *type, const char *name, const char *context);
 /* A str as UTF-8, borrowed. One with a NUL in it, which C would cut short, is a ValueError. */
 const char *text_of(PyObject *string, const char *name);
+/* An integer. One too large to hold is clipped, to be refused along with the rest. */
+int read_count(PyObject *object, const char *name, int64_t *count);
 PyObject *shape_tuple(int ndim, const int64_t *shape);
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
 void free_object(PyObject *self);
@@ -95,6 +105,8 @@ fr_tensor *import_tensor(PyObject *object, import_request *request);
 fr_tensor *import_dlpack_object(PyObject *object, import_request *request);
 /* Takes over the reference, even on failure. */
 PyObject *export_tensor(fr_tensor *tensor, array_kind kind);
+/* The same, or the object `out`, unless that is None, which the tensor has been written through. */
+PyObject *export_result(fr_tensor *tensor, PyObject *out, array_kind kind);
 /* fr_tensor_convert, without the GIL. */
 fr_tensor *convert_tensor(const fr_tensor *source, fr_dtype dtype, fr_queue *queue);
 bool is_on_cpu(const fr_tensor *tensor);
@@ -107,6 +119,7 @@ bool is_numpy_array(PyObject *object);
 fr_tensor *import_through_numpy(PyObject *object, const import_request *request);
 /* Shares a CPU tensor's memory, except that bfloat16 is widened. Takes over the reference. */
 PyObject *export_to_numpy(fr_tensor *tensor);
+PyObject *numpy_float32(const float *value);
 /* The dtype that a NumPy dtype, a scalar type, or Python's int, float, complex or bool names. */
 int dtype_through_numpy(PyObject *object, fr_dtype *dtype);
 
@@ -133,12 +146,13 @@ PyObject *export_to_torch(fr_tensor *tensor);
 /* Tells autograd that a tensor has been overwritten. */
 int note_torch_write(PyObject *object);
 
-/* ---- creation.c, linear.c, histogram.c and histogram_state.c ---- */
+/* ---- creation.c, linear.c, fc.c, histogram.c and histogram_state.c ---- */
 
 int add_creation(PyObject *module);
 /* `tensor` with the type and on the queue asked for, if any. Takes over the reference. */
 PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_mode copy);
 int add_linear(PyObject *module);
+int add_fc(PyObject *module);
 int add_histograms(PyObject *module);
 int add_histogram_state(PyObject *module);
 

@@ -26,14 +26,6 @@ static int read_options(binning *given, PyObject *density, PyObject *out,
     return options->out ? 0 : -1;
 }
 
-/* Takes over `counts`. */
-static PyObject *export_counts(fr_tensor *counts, PyObject *out, array_kind kind) {
-    if (out == Py_None)
-        return export_tensor(counts, kind);
-    fr_tensor_release(counts);
-    return is_torch_tensor(out) && note_torch_write(out) < 0 ? NULL : Py_NewRef(out);
-}
-
 static fr_status run(function which, const binning *given, fr_histogram_options *options,
                      fr_tensor **counts, fr_tensor **edges) {
     const fr_bins *bins = given->bins;
@@ -84,7 +76,7 @@ static PyObject *export_results(fr_tensor *counts, fr_tensor **edges, int edge_c
             continue;
         }
         PyObject *item =
-            tensor ? export_counts(tensor, i == 0 ? out : Py_None, kind) : Py_NewRef(Py_None);
+            tensor ? export_result(tensor, i == 0 ? out : Py_None, kind) : Py_NewRef(Py_None);
         if (!item || PyTuple_SetItem(results, i, item) < 0)
             Py_CLEAR(results);
     }
@@ -97,18 +89,16 @@ static PyObject *bin_samples(PyObject *Py_UNUSED(module), PyObject *const *args,
         return PyErr_Format(PyExc_TypeError, "bin_samples takes a function and seven arguments");
     binning given;
     start_binning(&given);
-    fr_histogram_options options = FR_HISTOGRAM_OPTIONS_INIT;
+    fr_histogram_options options = FR_OPTIONS(fr_histogram_options);
     int axes[FR_MAX_DIMS];
     PyObject *results = NULL;
     if (read_call((function)which, args, &given, &options, axes) == 0) {
         fr_tensor *counts = NULL, *edges[FR_MAX_DIMS];
-        PyThreadState *thread = PyEval_SaveThread();
-        fr_status status = run((function)which, &given, &options, &counts, edges);
-        PyEval_RestoreThread(thread);
+        int status = CHECK_WITHOUT_GIL(run((function)which, &given, &options, &counts, edges));
         int edge_count = which == HISTC || which == BINCOUNT    ? 0
                          : which == HISTOGRAM || which == EDGES ? 1
                                                                 : given.dimensions;
-        if (check(status) == 0)
+        if (status == 0)
             results = export_results(counts, edges, edge_count, args[OUT], given.kind);
     }
     end_binning(&given);
@@ -120,10 +110,7 @@ static PyObject *extremes(PyObject *Py_UNUSED(module), PyObject *columns) {
     start_binning(&given);
     fr_tensor *found = NULL;
     if (read_columns(&given, columns, Py_None) == 0) {
-        PyThreadState *thread = PyEval_SaveThread();
-        fr_status status = fr_column_extremes(given.samples, &found);
-        PyEval_RestoreThread(thread);
-        check(status);
+        CHECK_WITHOUT_GIL(fr_column_extremes(given.samples, &found));
     }
     end_binning(&given);
     return found ? export_tensor(found, KIND_NUMPY) : NULL;
@@ -137,7 +124,7 @@ static PyObject *finish_sums(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     binning given;
     start_binning(&given);
-    fr_histogram_options options = FR_HISTOGRAM_OPTIONS_INIT;
+    fr_histogram_options options = FR_OPTIONS(fr_histogram_options);
     options.keeps_integers = keeps_integers;
     const fr_tensor *total = hold(&given, sums, &(import_request){.name = "sums"});
     fr_tensor *counts = NULL;
@@ -149,7 +136,7 @@ static PyObject *finish_sums(PyObject *Py_UNUSED(module), PyObject *args) {
         check(fr_histogram_finish(total, given.dimensions, axes, &options, &counts));
     }
     end_binning(&given);
-    return counts ? export_counts(counts, out, KIND_NUMPY) : NULL;
+    return counts ? export_result(counts, out, KIND_NUMPY) : NULL;
 }
 
 static PyMethodDef functions[] = {

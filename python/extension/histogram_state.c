@@ -7,14 +7,6 @@ typedef struct {
     fr_histogram_state *state;
 } HistogramState;
 
-#define CHECK_WITHOUT_GIL(call)                       \
-    __extension__({                                   \
-        PyThreadState *thread_ = PyEval_SaveThread(); \
-        fr_status status_ = (call);                   \
-        PyEval_RestoreThread(thread_);                \
-        check(status_);                               \
-    })
-
 static fr_histogram_state *state_of(PyObject *self) {
     return ((HistogramState *)self)->state;
 }

@@ -1,5 +1,5 @@
 /* ferrule.Linear */
-#include "extension.h"
+#include "linear.h"
 
 typedef struct {
     PyObject_HEAD
@@ -27,7 +27,7 @@ static void linear_dealloc(PyObject *self) {
     free_object(self);
 }
 
-static int to_activation(PyObject *object, void *result) {
+int to_activation(PyObject *object, void *result) {
     fr_activation *activation = result;
     if (object == Py_None)
         return 1;
@@ -49,42 +49,60 @@ static int to_activation(PyObject *object, void *result) {
 }
 
 static int to_weight_dtype(PyObject *object, void *dtype) {
-    if (to_dtype(object, dtype))
-        return 1;
-    if (PyErr_ExceptionMatches(PyExc_TypeError))
-        PyErr_Format(PyExc_ValueError, "linear: weight_dtype must be int8, not %.80R", object);
-    return 0;
+    if (PyUnicode_Check(object)) {
+        const char *name = text_of(object, "weight_dtype");
+        return name && check(fr_weight_dtype_parse(name, dtype)) == 0;
+    }
+    return to_dtype(object, dtype) || !add_context(PyExc_ValueError, "linear: weight_dtype", "is no type of weight");
 }
 
-static int read_alpha(PyObject *object, float *alpha, fr_linear_options *options) {
+int read_float(PyObject *object, const char *name, float *storage, const float **option) {
     if (object == Py_None)
         return 0;
-    *alpha = (float)PyFloat_AsDouble(object);
-    options->activation_alpha = alpha;
-    return PyErr_Occurred() ? add_context(PyExc_TypeError, "activation_alpha", "is not a number")
-                            : 0;
+    *option = storage;
+    if (PyFloat_Check(object) || PyLong_Check(object) || PyUnicode_Check(object)) {
+        *storage = (float)PyFloat_AsDouble(object);
+        return PyErr_Occurred() ? add_context(PyExc_TypeError, name, "is not a number") : 0;
+    }
+    fr_tensor *tensor = import_tensor(object, &(import_request){.name = name});
+    fr_number number = {0};
+    int status = tensor ? check(fr_tensor_item(tensor, &number)) : -1;
+    drop_tensor(tensor);
+    *storage = (float)number.value;
+    return status < 0 ? add_context(PyExc_TypeError, name, "is not a number") : 0;
 }
 
-static int import_optional(PyObject *object, const char *name, import_purpose purpose,
-                           fr_tensor **tensor) {
+int import_optional(PyObject *object, const char *name, import_purpose purpose, fr_tensor **tensor) {
     if (object == Py_None)
         return 0;
     *tensor = import_tensor(object, &(import_request){.name = name, .purpose = purpose});
     return *tensor ? 0 : -1;
 }
 
+int read_result_arguments(result_arguments *given, array_kind kind) {
+    if (kind == KIND_NUMPY && given->out == Py_None && given->options.out_dtype == FR_BFLOAT16) {
+        PyErr_Format(PyExc_TypeError, "out_dtype is bfloat16, which NumPy lacks; pass x as a Ferrule "
+                                      "array or a PyTorch tensor");
+        return -1;
+    }
+    if (read_float(given->out_max, "out_max", &given->maximum, &given->options.out_max) < 0)
+        return -1;
+    return import_optional(given->out, "out", IMPORT_OUTPUT, &given->options.out);
+}
+
 static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {"weight",           "bias",       "weight_dtype", "activation",
-                               "activation_alpha", "weight_max", "device",       NULL};
+    static char *keywords[] = {"weight", "bias", "weight_dtype", "activation", "activation_alpha", "input_max", "weight_max", "group_size", "device", NULL};
     PyObject *weight_object, *bias_object = Py_None, *alpha_object = Py_None, *max_object = Py_None;
-    fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
-    float alpha;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOO&:Linear", keywords, &weight_object,
-                                     &bias_object, to_weight_dtype, &options.weight_dtype,
-                                     to_activation, &options.activation, &alpha_object, &max_object,
-                                     to_queue, &options.queue) ||
-        read_alpha(alpha_object, &alpha, &options) < 0)
+    PyObject *input_object = Py_None, *group_object = Py_None;
+    fr_linear_options options = FR_OPTIONS(fr_linear_options);
+    float alpha, input_max;
+    int64_t group_size;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOOOO&:Linear", keywords, &weight_object, &bias_object, to_weight_dtype, &options.weight_dtype, to_activation, &options.activation, &alpha_object, &input_object, &max_object, &group_object, to_queue, &options.queue) ||
+        read_float(alpha_object, "activation_alpha", &alpha, &options.activation_alpha) < 0 ||
+        read_float(input_object, "linear: input_max", &input_max, &options.input_max) < 0 ||
+        (group_object != Py_None && read_count(group_object, "linear: group_size", &group_size) < 0))
         return NULL;
+    options.group_size = group_object == Py_None ? NULL : &group_size;
 
     import_request request = {.name = "linear: weight"};
     fr_tensor *weight = import_tensor(weight_object, &request), *bias = NULL, *maxima = NULL;
@@ -93,10 +111,7 @@ static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
         import_optional(max_object, "linear: weight_max", IMPORT_VALUES, &maxima) == 0) {
         options.bias = bias;
         options.weight_max = maxima;
-        PyThreadState *thread = PyEval_SaveThread();
-        fr_status status = fr_linear_create(weight, &options, &layer);
-        PyEval_RestoreThread(thread);
-        check(status);
+        CHECK_WITHOUT_GIL(fr_linear_create(weight, &options, &layer));
     }
     drop_tensor(weight);
     drop_tensor(bias);
@@ -104,73 +119,29 @@ static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     return layer ? linear_object(type, layer, request.kind) : NULL;
 }
 
-typedef struct call {
-    PyObject *x, *residual, *out;
-    fr_dtype dtype;
-} call;
-
-static int parse_call(PyObject *args, PyObject *kwargs, call *given) {
-    static char *keywords[] = {"x", "residual", "out_dtype", "out", NULL};
-    *given = (call){.residual = Py_None, .out = Py_None};
-    if (!kwargs && PyTuple_Size(args) == 1) {
-        given->x = PyTuple_GetItem(args, 0);
-        return 0;
-    }
-    return PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OO&O:Linear", keywords, &given->x,
-                                       &given->residual, to_dtype, &given->dtype, &given->out)
-               ? 0
-               : -1;
-}
-
-static PyObject *apply(const fr_linear *layer, const call *given, const fr_tensor *x,
-                       const fr_tensor *residual, array_kind kind) {
-    if (kind == KIND_NUMPY && given->dtype == FR_BFLOAT16)
-        return PyErr_Format(PyExc_TypeError,
-                            "linear: out_dtype is bfloat16, which NumPy lacks; pass x as a Ferrule "
-                            "array or a PyTorch tensor");
-    fr_tensor *result;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_linear_apply(layer, x, residual, given->dtype, &result);
-    PyEval_RestoreThread(thread);
-    return check(status) < 0 ? NULL : export_tensor(result, kind);
-}
-
-static PyObject *apply_into(const fr_linear *layer, const call *given, const fr_tensor *x,
-                            const fr_tensor *residual, fr_tensor *out) {
-    if (given->dtype != FR_DTYPE_DEFAULT && given->dtype != fr_tensor_dtype(out))
-        return PyErr_Format(PyExc_TypeError, "linear: out_dtype is %s, but out is %s",
-                            fr_dtype_name(given->dtype), fr_dtype_name(fr_tensor_dtype(out)));
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_linear_apply_into(layer, x, residual, out);
-    PyEval_RestoreThread(thread);
-    if (check(status) < 0 || (is_torch_tensor(given->out) && note_torch_write(given->out) < 0))
-        return NULL;
-    return Py_NewRef(given->out);
-}
-
 static PyObject *linear_call(PyObject *self, PyObject *args, PyObject *kwargs) {
-    call given;
-    if (parse_call(args, kwargs, &given) < 0)
+    static char *keywords[] = {"x", "residual", "out_dtype", "out_max", "out", NULL};
+    PyObject *x_object, *residual_object = Py_None;
+    result_arguments given = RESULT_ARGUMENTS;
+    if (!kwargs && PyTuple_Size(args) == 1)
+        x_object = PyTuple_GetItem(args, 0);
+    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OO&OO:Linear", keywords, &x_object, &residual_object, to_dtype, &given.options.out_dtype, &given.out_max, &given.out))
         return NULL;
     import_request request = {.name = "linear: x", .purpose = IMPORT_INPUT};
-    fr_tensor *x = import_tensor(given.x, &request), *residual = NULL, *out = NULL;
-    PyObject *result = NULL;
-    if (x && import_optional(given.residual, "linear: residual", IMPORT_INPUT, &residual) == 0 &&
-        import_optional(given.out, "linear: out", IMPORT_OUTPUT, &out) == 0)
-        result = out ? apply_into(layer_of(self), &given, x, residual, out)
-                     : apply(layer_of(self), &given, x, residual, request.kind);
+    fr_tensor *x = import_tensor(x_object, &request), *residual = NULL, *result = NULL;
+    if (x && import_optional(residual_object, "linear: residual", IMPORT_INPUT, &residual) == 0 && read_result_arguments(&given, request.kind) == 0)
+        CHECK_WITHOUT_GIL(fr_linear_apply(layer_of(self), x, residual, &given.options, &result));
     drop_tensor(x);
     drop_tensor(residual);
-    drop_tensor(out);
-    return result;
+    drop_tensor(given.options.out);
+    return result ? export_result(result, given.out, request.kind) : NULL;
 }
 
 static PyObject *dequantize(PyObject *self, PyObject *Py_UNUSED(unused)) {
     fr_tensor *weight;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_linear_dequantize(layer_of(self), &weight);
-    PyEval_RestoreThread(thread);
-    return check(status) < 0 ? NULL : export_tensor(weight, ((Linear *)self)->kind);
+    if (CHECK_WITHOUT_GIL(fr_linear_dequantize(layer_of(self), &weight)) < 0)
+        return NULL;
+    return export_tensor(weight, ((Linear *)self)->kind);
 }
 
 static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
@@ -181,10 +152,9 @@ static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
     if (queue == fr_linear_queue(layer_of(self)))
         return Py_NewRef(self);
     fr_linear *moved;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_linear_to_queue(layer_of(self), queue, &moved);
-    PyEval_RestoreThread(thread);
-    return check(status) < 0 ? NULL : linear_object(Py_TYPE(self), moved, ((Linear *)self)->kind);
+    if (CHECK_WITHOUT_GIL(fr_linear_to_queue(layer_of(self), queue, &moved)) < 0)
+        return NULL;
+    return linear_object(Py_TYPE(self), moved, ((Linear *)self)->kind);
 }
 
 static PyObject *get_in_features(PyObject *self, void *Py_UNUSED(closure)) {
@@ -196,7 +166,7 @@ static PyObject *get_out_features(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_weight_dtype(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyUnicode_FromString(fr_dtype_name(fr_linear_weight_dtype(layer_of(self))));
+    return PyUnicode_FromString(fr_weight_dtype_name(fr_linear_weight_dtype(layer_of(self))));
 }
 
 static PyObject *get_activation(PyObject *self, void *Py_UNUSED(closure)) {
@@ -217,7 +187,7 @@ static PyObject *linear_repr(PyObject *self) {
     fr_activation activation = fr_linear_activation(layer);
     return PyUnicode_FromFormat(
         "<ferrule.Linear %lld -> %lld, %s%s%s, on %s>", (long long)fr_linear_in_features(layer),
-        (long long)fr_linear_out_features(layer), fr_dtype_name(fr_linear_weight_dtype(layer)),
+        (long long)fr_linear_out_features(layer), fr_weight_dtype_name(fr_linear_weight_dtype(layer)),
         activation ? ", " : "", activation ? fr_activation_name(activation) : "",
         fr_device_string(fr_queue_device(fr_linear_queue(layer))));
 }
@@ -248,9 +218,9 @@ static PyMethodDef methods[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc,
      "Linear(weight, bias=None, *, weight_dtype='int8', activation=None, activation_alpha=None, "
-     "weight_max=None, device=None)\n--\n\n"
+     "input_max=None, weight_max=None, group_size=None, device=None)\n--\n\n"
      "A fused, quantised linear layer. weight is [out, in], as in torch.nn.Linear.\n\n"
-     "layer(x, *, residual=None, out_dtype=None, out=None) computes\n"
+     "layer(x, *, residual=None, out_dtype=None, out_max=None, out=None) computes\n"
      "activation(x @ weight.T + bias + residual), from [..., in] to [..., out]. The result is the\n"
      "same kind of array as x, and each of its rows depends only on that row of x. A layer never\n"
      "changes, and may be called from many threads at once."},

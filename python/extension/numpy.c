@@ -129,6 +129,13 @@ fr_tensor *import_through_numpy(PyObject *object, const import_request *request)
     return tensor;
 }
 
+PyObject *numpy_float32(const float *value) {
+    PyArray_Descr *descr = PyArray_DescrFromType(NPY_FLOAT32);
+    PyObject *scalar = descr ? PyArray_Scalar((void *)value, descr, NULL) : NULL;
+    Py_XDECREF((PyObject *)descr);
+    return scalar;
+}
+
 PyObject *export_to_numpy(fr_tensor *tensor) {
     if (fr_tensor_dtype(tensor) == FR_BFLOAT16) {
         fr_tensor *widened = convert_tensor(tensor, FR_FLOAT32, NULL);

@@ -64,6 +64,11 @@ const char *text_of(PyObject *string, const char *name) {
     return NULL;
 }
 
+int read_count(PyObject *object, const char *name, int64_t *count) {
+    *count = PyNumber_AsSsize_t(object, NULL);
+    return PyErr_Occurred() ? add_context(PyExc_TypeError, name, "must be an integer") : 0;
+}
+
 PyObject *shape_tuple(int ndim, const int64_t *shape) {
     PyObject *tuple = PyTuple_New(ndim);
     for (int axis = 0; tuple && axis < ndim; axis++) {

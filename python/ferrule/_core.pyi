@@ -1,5 +1,5 @@
 import builtins
-from typing import Any, Protocol, Self, TypeAlias, TypeVar, final, overload
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 
@@ -102,12 +102,14 @@ class Linear:
         weight_dtype: _DTypeLike = "int8",
         activation: str | int | None = None,
         activation_alpha: float | None = None,
+        input_max: object = None,
         weight_max: object = None,
+        group_size: int | None = None,
         device: _Place | None = None,
     ) -> Self: ...
     @overload
     def __call__(
-        self, x: object, *, residual: object = None, out_dtype: _DTypeLike = None, out: _Out
+        self, x: object, *, residual: object = None, out_dtype: _DTypeLike = None, out_max: object = None, out: _Out
     ) -> _Out: ...
     @overload
     def __call__(  # type: ignore[overload-overlap]
@@ -115,12 +117,11 @@ class Linear:
         x: _SameKind,
         *,
         residual: object = None,
-        out_dtype: _DTypeLike = None,
-        out: None = None,
+        out_dtype: _DTypeLike = None, out_max: object = None, out: None = None,
     ) -> _SameKind: ...
     @overload
     def __call__(
-        self, x: object, *, residual: object = None, out_dtype: _DTypeLike = None, out: None = None
+        self, x: object, *, residual: object = None, out_dtype: _DTypeLike = None, out_max: object = None, out: None = None
     ) -> np.ndarray[Any, Any]: ...
     @property
     def in_features(self) -> int: ...
@@ -158,6 +159,17 @@ class HistogramState:
     def quantiles(self, q: object, flow: builtins.bool, /) -> np.ndarray[Any, Any]: ...
     def load(self, values: object, variances: object, nan_count: int, /) -> None: ...
 
+class FcResult(NamedTuple):
+    out: Any
+    out_max: Any
+
+class Quantized(NamedTuple):
+    values: Any
+    max: Any
+
+def fc(x: object, w: object, bias: object = None, *, x_max: object = None, w_max: object = None, scale_max: object = None, out_max: object = None, in_num_col_dims: int | None = None, transpose_x: builtins.bool = False, alpha: float = 1.0, beta: float = 0.0, activation: str | int | None = None, activation_alpha: float | None = None, out_dtype: _DTypeLike = None, out: object = None) -> FcResult: ...
+def quantize(x: object, dtype: _DTypeLike = "int8", *, axis: int | None = None, max: object = None) -> Quantized: ...
+def dequantize(values: object, max: object, *, axis: int | None = None) -> Any: ...
 def bin_samples(
     function: int,
     columns: tuple[object, ...],

@@ -22,6 +22,11 @@ FR_ELEMENT float fr_bits_float(uint32_t bits) {
 
 #include "element/half.h"
 
+/* Of two floats with no sign. As integers they keep their order, and NaN is above them all. */
+FR_ELEMENT float fr_larger_magnitude(float a, float b) {
+    return fr_float_bits(a) > fr_float_bits(b) ? a : b;
+}
+
 /* Rounds towards zero and marks an inexact result in the last bit. A second rounding, to a type
  * at least two bits shorter, then gives what a single one would. */
 FR_ELEMENT float fr_round_to_odd(double value) {

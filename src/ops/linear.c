@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/size.h"
 #include "core/registry.h"
 #include "element/activation_table.h"
 #include "ops/linear_form.h"
+#include "ops/options.h"
 #include "ops/transfer.h"
 
 static fr_status pack(const fr_linear_form *form, fr_queue *queue, fr_linear **layer) {
@@ -16,6 +16,7 @@ static fr_status pack(const fr_linear_form *form, fr_queue *queue, fr_linear **l
         return FR_ERROR_MEMORY;
     *made = (fr_linear){.references = 1, .form = *form, .packed = &made->packed_storage};
     made->form.codes = made->form.maxima = made->form.bias = NULL;
+    made->form.group_scales = NULL;
     fr_status status = fr_prepare("linear", queue, FR_PRIMITIVE_LINEAR, form, made->packed);
     if (status != FR_OK) {
         fr_free(made);
@@ -37,11 +38,8 @@ fr_status fr_linear_create(const fr_tensor *weight, const fr_linear_options *opt
                            fr_linear **layer) {
     FR_REQUIRE("linear", weight);
     FR_REQUIRE("linear", layer);
-    fr_linear_options known = FR_LINEAR_OPTIONS_INIT;
-    if (options && options->size == 0)
-        return fr_fail(FR_ERROR_VALUE, "linear: options must start from FR_LINEAR_OPTIONS_INIT");
-    if (options)
-        fr_read_sized(&known, sizeof known, options);
+    fr_linear_options known;
+    FR_TRY(FR_READ_OPTIONS("linear", options, &known));
     fr_linear_form form = {0};
     fr_status status = fr_linear_form_make(weight, &known, &form);
     if (status == FR_OK)

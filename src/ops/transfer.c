@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/number.h"
+#include "base/walk.h"
 #include "core/layout.h"
 #include "core/registry.h"
 
@@ -69,5 +70,43 @@ fr_status fr_tensor_broadcast(const fr_tensor *source, int ndim, const int64_t *
     layout.ndim = ndim;
     layout.shape = shape;
     layout.strides = no_strides;
+    return fr_tensor_view(source, &layout, view);
+}
+
+fr_status fr_tensor_reshape(const fr_tensor *source, int ndim, const int64_t *shape, fr_tensor **view) {
+    fr_view layout = {.offset = source->view.offset, .shape = shape, .ndim = ndim, .dtype = source->view.dtype};
+    return fr_tensor_view(source, &layout, view);
+}
+
+fr_status fr_tensor_merge_axes(const fr_tensor *source, int first, fr_tensor **merged) {
+    const fr_view *view = &source->view;
+    fr_view tail = {.shape = view->shape + first, .strides = view->strides + first};
+    fr_walk walk;
+    fr_walk_start(&walk, view->ndim - first, 1, &(const fr_view *){&tail});
+    int64_t shape[FR_MAX_DIMS + 1], strides[FR_MAX_DIMS + 1];
+    memcpy(shape, view->shape, (size_t)first * sizeof *shape);
+    memcpy(strides, view->strides, (size_t)first * sizeof *strides);
+    shape[first] = walk.count;
+    strides[first] = walk.count > 1 ? walk.axes[0].strides[0] : fr_dtypes[view->dtype].size;
+    if (walk.ndim == 1) {
+        fr_view layout = {.offset = view->offset, .shape = shape, .strides = strides, .ndim = first + 1, .dtype = view->dtype};
+        return fr_tensor_view(source, &layout, merged);
+    }
+    FR_LOCAL(copy);
+    FR_TRY(fr_tensor_convert(source, FR_DTYPE_DEFAULT, source->queue, &copy));
+    return fr_tensor_reshape(copy, first + 1, shape, merged);
+}
+
+fr_status fr_tensor_move_axis(const fr_tensor *source, int from, int to, fr_tensor **view) {
+    int64_t shape[FR_MAX_DIMS], strides[FR_MAX_DIMS];
+    fr_view layout = source->view;
+    for (int axis = 0, next = 0; axis < layout.ndim; axis++) {
+        next += next == from;
+        int old = axis == to ? from : next++;
+        shape[axis] = layout.shape[old];
+        strides[axis] = layout.strides[old];
+    }
+    layout.shape = shape;
+    layout.strides = strides;
     return fr_tensor_view(source, &layout, view);
 }

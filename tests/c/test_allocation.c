@@ -39,8 +39,8 @@ static fr_status use_layers(float *numbers) {
            (status = fr_linear_create(t[2], NULL, &layer)) ||
            (status = fr_linear_to_queue(layer, NULL, &moved)) ||
            (status = fr_linear_dequantize(moved, &t[3])) ||
-           (status = fr_linear_apply(layer, t[0], t[3], FR_FLOAT64, &t[4])) ||
-           (status = fr_linear_apply_into(layer, t[0], t[0], t[1])));
+           (status = fr_linear_apply(layer, t[0], t[3], &(fr_result_options){sizeof(fr_result_options), .out_dtype = FR_FLOAT64}, &t[4])) ||
+           (status = fr_linear_apply(layer, t[0], t[0], &(fr_result_options){sizeof(fr_result_options), .out = t[1]}, NULL)));
     for (int i = 0; i < 5; i++)
         fr_tensor_release(t[i]);
     fr_linear_release(layer);
@@ -55,7 +55,7 @@ static fr_status use_histograms(float *numbers) {
     int64_t weights[] = {INT64_MAX, -INT64_MAX, 1, 1};
     fr_bins bins[] = {{.rule = "auto"},
                       {.count = 4, .range = (fr_number[]){{.value = -9}, {.value = 9}}}};
-    fr_histogram_options options = FR_HISTOGRAM_OPTIONS_INIT;
+    fr_histogram_options options = FR_OPTIONS(fr_histogram_options);
     fr_status status =
         fr_tensor_wrap(&(fr_host_array){numbers, FR_FLOAT32, SHAPE(4), .flags = 0}, &t[0]);
     fr_column columns[] = {{.values = t[0]}, {.values = t[0]}};

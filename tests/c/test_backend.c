@@ -77,7 +77,7 @@ TEST(errors_name_the_devices) {
     float numbers[6] = {0};
     fr_linear *layer = make_layer(numbers, 2, 3), *moved = NULL;
     fr_tensor *x = counting(default_queue("lazy:1")), *y = NULL;
-    FAILS(fr_linear_apply(layer, x, NULL, FR_DTYPE_DEFAULT, &y), FR_ERROR_VALUE,
+    FAILS(fr_linear_apply(layer, x, NULL, NULL, &y), FR_ERROR_VALUE,
           "x is on lazy:1, but the layer is on cpu");
     FAILS(fr_linear_to_queue(layer, fr_tensor_queue(x), &moved), FR_UNSUPPORTED,
           "linear: lazy:1 has no kernel");
@@ -91,7 +91,7 @@ TEST(errors_name_the_devices) {
 
 TEST(a_weight_may_come_from_another_device) {
     fr_tensor *weight = counting(default_queue("bare")), *back;
-    fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
+    fr_linear_options options = FR_OPTIONS(fr_linear_options);
     options.queue = default_queue("cpu");
     fr_linear *layer;
     OK(fr_linear_create(weight, &options, &layer));

@@ -108,7 +108,7 @@ TEST(rows_and_large_tables) {
         for (int64_t i = 0; i < shape[0] * shape[1]; i++)
             x[i] = (uint16_t)(i == 0 ? top : random_in(0, top));
         fr_column column = {.values = wrap(x, FR_UINT16, 2, shape)};
-        fr_histogram_options options = FR_HISTOGRAM_OPTIONS_INIT;
+        fr_histogram_options options = FR_OPTIONS(fr_histogram_options);
         options.axes = way == 0 ? (int[]){-1} : (int[]){0, 1};
         options.axis_count = way == 2 ? 2 : 1;
         fr_tensor *counts;
@@ -174,7 +174,7 @@ TEST(bad_arguments) {
     FAILS(fr_histogram(&column, &bins, NULL, &counts, NULL), FR_ERROR_VALUE,
           "edges must not be NULL");
     FAILS(fr_histogram(&column, &bins, &(fr_histogram_options){0}, &counts, &edges), FR_ERROR_VALUE,
-          "_INIT");
+          "FR_OPTIONS");
     FAILS(fr_histogramdd(65, &column, &bins, NULL, &counts, &edges), FR_ERROR_VALUE, "not 65");
     FAILS(fr_histc(&column, 2, (fr_number[]){{0, 0, 99}, {1, 0, 0}}, NULL, &counts), FR_ERROR_TYPE,
           "99");

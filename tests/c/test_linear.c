@@ -130,7 +130,7 @@ TEST(int8_weights_are_kept_exactly) {
         codes[i] = (int8_t)random_in(-128, 127);
     fr_tensor *weight = wrap(codes, FR_INT8, SHAPE(N, K));
     fr_tensor *maximum = wrap(&(float){127}, FR_FLOAT32, 0, NULL);
-    fr_linear_options options = FR_LINEAR_OPTIONS_INIT;
+    fr_linear_options options = FR_OPTIONS(fr_linear_options);
     options.weight_max = maximum;
     options.activation = FR_ACTIVATION_SWISH_GLU;
     fr_linear *layer, *moved;
@@ -159,10 +159,10 @@ TEST(bad_arguments_are_errors) {
     float numbers[6] = {0};
     fr_linear *layer = make_layer(numbers, 2, 3), *made = NULL;
     fr_tensor *x = wrap(numbers, FR_FLOAT32, SHAPE(3, 2)), *y = NULL;
-    FAILS(fr_linear_apply(layer, x, NULL, FR_DTYPE_DEFAULT, &y), FR_ERROR_VALUE,
+    FAILS(fr_linear_apply(layer, x, NULL, NULL, &y), FR_ERROR_VALUE,
           "linear: x has 2 features in its last axis, but the weight [2, 3] expects 3");
-    FAILS(fr_linear_apply(NULL, x, NULL, FR_DTYPE_DEFAULT, &y), FR_ERROR_VALUE, "layer");
-    FAILS(fr_linear_apply_into(layer, x, NULL, NULL), FR_ERROR_VALUE, "out must not be NULL");
+    FAILS(fr_linear_apply(NULL, x, NULL, NULL, &y), FR_ERROR_VALUE, "layer");
+    FAILS(fr_linear_apply(layer, NULL, NULL, NULL, &y), FR_ERROR_VALUE, "x must not be NULL");
     FAILS(fr_linear_create(NULL, NULL, &made), FR_ERROR_VALUE, "weight must not be NULL");
     fr_linear_options options = {0};
     FAILS(fr_linear_create(x, &options, &made), FR_ERROR_VALUE, "FR_LINEAR_OPTIONS_INIT");

@@ -50,7 +50,7 @@ static void *call_repeatedly(void *context) {
         fr_tensor *y = NULL;
         fr_device *device;
         fr_linear *layer = fr_linear_retain(call->layer);
-        bool same = fr_linear_apply(layer, call->x, NULL, FR_DTYPE_DEFAULT, &y) == FR_OK &&
+        bool same = fr_linear_apply(layer, call->x, NULL, NULL, &y) == FR_OK &&
                     fr_device_parse("gpu", &device) != FR_OK && strstr(fr_last_error(), "'gpu'");
         for (int j = 0; same && j < M * N; j++)
             same = ((float *)fr_tensor_data(y))[j] == call->expected[j];

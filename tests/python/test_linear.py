@@ -222,7 +222,7 @@ def spoiled(value):
         ({"bias": BIAS[:3]}, ValueError, r"bias has shape \[3\], but the weight \[99, 99\]"),
         ({"weight_max": [1, 2]}, ValueError, r"weight_max has shape \[2\]"),
         ({"weight_max": -1}, ValueError, "weight_max must be finite and not negative"),
-        ({"weight_dtype": "uint8"}, ValueError, "weight_dtype must be int8, not uint8"),
+        ({"weight_dtype": "uint8"}, ValueError, "weight_dtype must be one of .*, not 'uint8'"),
         ({"weight_dtype": "int7"}, ValueError, "weight_dtype must be .*'int7'"),
         ({"activation": "GELU"}, ValueError, "unknown activation 'GELU'; .* gelu,"),
         ({"activation": 7}, ValueError, "unknown activation number 7"),
@@ -245,19 +245,19 @@ def test_bad_layers(arguments, error, words):
         ({"x": X[:, :5]}, ValueError, r"x has 5 features .* the weight \[99, 99\] expects 99"),
         ({"x": 1.0}, ValueError, "x is a scalar"),
         ({"x": X + 1j}, TypeError, "x must be real"),
-        ({"x": X.astype(np.int8)}, TypeError, "x is int8, which holds quantised codes"),
+        ({"x": X.astype(np.int8)}, ValueError, "x is int8, which holds quantised codes"),
         ({"x": "text"}, TypeError, "x must be an array or numbers, not str"),
         ({"x": X.astype(object)}, TypeError, "x reads as NumPy dtype object"),
         ({"x": np.ma.masked_less(X, 0)}, ValueError, "x has masked entries"),
         ({"x": torch.tensor(X).to_sparse()}, BufferError, "x cannot be read from PyTorch"),
         ({"x": torch.empty(M, K, device="meta")}, BufferError, "x cannot be read from PyTorch"),
         ({"residual": Y[:1]}, ValueError, r"residual has shape \[1, 99\], but the result"),
-        ({"out_dtype": "int32", "out": None}, TypeError, "out_dtype must be a float type"),
+        ({"out_dtype": "int32", "out": None}, TypeError, "result of int32 .* must be a float type"),
         ({"out_dtype": "bfloat16", "out": None}, TypeError, "which NumPy lacks"),
         ({"out_dtype": "float16"}, TypeError, "out_dtype is float16, but out is float32"),
         ({"out": Y[:2].copy()}, ValueError, r"out has shape \[2, 99\]"),
         ({"out": read_only(Y)}, ValueError, "out is read-only"),
-        ({"out": Y.astype(int)}, TypeError, "out must be a float type, not int64"),
+        ({"out": Y.astype(int)}, TypeError, "result of int64 .* must be a float type"),
         ({"out": Y.tolist()}, ValueError, "out cannot be used without a copy"),
         ({"out": torch.zeros(N).expand(M, N)}, ValueError, "its elements overlap"),
     ],
@@ -270,5 +270,5 @@ def test_bad_calls_write_nothing(arguments, error, words):
 
 
 def test_a_gated_layer_takes_no_residual():
-    with pytest.raises(ValueError, match="swish_glu layer takes no residual"):
+    with pytest.raises(ValueError, match="swish_glu takes no residual"):
         fr.Linear(W[1:], activation="swish_glu")(X, residual=Y[:, :49])

@@ -63,6 +63,7 @@ static const fr_primitive *find_primitive(int32_t device, uint32_t id) {
         [FR_PRIMITIVE_COPY] = &fr_cpu_copy,           [FR_PRIMITIVE_QUANTIZE] = &fr_cpu_quantize,
         [FR_PRIMITIVE_LINEAR] = &fr_cpu_linear,       [FR_PRIMITIVE_EXTENT] = &fr_cpu_extent,
         [FR_PRIMITIVE_HISTOGRAM] = &fr_cpu_histogram,
+        [FR_PRIMITIVE_DEQUANTIZE] = &fr_cpu_dequantize,
     };
     return id < FR_COUNT_OF(primitives) ? primitives[id] : NULL;
 }

@@ -7,13 +7,14 @@ enum { ELEMENTS_PER_TASK = 1 << 15 };
 typedef struct copy_job {
     const fr_copy_args *args;
     fr_walk walk;
+    int64_t task_length;
 } copy_job;
 
 static void copy_elements(void *context, int64_t task, int32_t worker) {
     (void)worker;
     const copy_job *job = context;
-    int64_t position = task * ELEMENTS_PER_TASK;
-    int64_t end = fr_min(position + ELEMENTS_PER_TASK, job->walk.count);
+    int64_t position = task * job->task_length;
+    int64_t end = fr_min(position + job->task_length, job->walk.count);
     while (position < end) {
         fr_patch patch = fr_walk_patch(&job->walk, position, end);
         fr_run run = patch.run;
@@ -30,7 +31,11 @@ static fr_status run_copy(fr_target target, const void *args) {
     job.args = args;
     const fr_view *views[] = {job.args->source, job.args->result};
     fr_walk_start(&job.walk, views[0]->ndim, 2, views);
-    fr_cpu.host->parallel_for(fr_divide_up(job.walk.count, ELEMENTS_PER_TASK),
+    /* In a transposition, a task takes all the rows that share the source's cache lines. */
+    job.task_length = ELEMENTS_PER_TASK;
+    if (job.walk.ndim > 1 && job.walk.axes[1].strides[0] == fr_dtypes[views[0]->dtype].size)
+        job.task_length = fr_round_up(ELEMENTS_PER_TASK, fr_max(job.walk.axes[0].length, 1) * fr_min(job.walk.axes[1].length, FR_CACHE_LINE));
+    fr_cpu.host->parallel_for(fr_divide_up(job.walk.count, job.task_length),
                               fr_cpu_workers((double)job.walk.count / 4), copy_elements, &job);
     return FR_OK;
 }

@@ -9,18 +9,8 @@
 #include "base/size.h"
 #include "core/layout.h"
 #include "ops/histogram/column.h"
+#include "ops/options.h"
 #include "ops/transfer.h"
-
-fr_status fr_read_histogram_options(const char *operation, const fr_histogram_options *options,
-                                    fr_histogram_options *known) {
-    *known = (fr_histogram_options)FR_HISTOGRAM_OPTIONS_INIT;
-    if (options && options->size == 0)
-        return fr_fail(FR_ERROR_VALUE, "%s: options must start from FR_HISTOGRAM_OPTIONS_INIT",
-                       operation);
-    if (options)
-        fr_read_sized(known, sizeof *known, options);
-    return FR_OK;
-}
 
 /* `values` is [any, bins, inner]. */
 static fr_status divide_by_widths(double *values, int64_t count, const fr_tensor *edges,
@@ -142,7 +132,7 @@ fr_status fr_histogram_finish(const fr_tensor *sums, int dimensions, const fr_te
     FR_REQUIRE("histogram", sums);
     FR_REQUIRE("histogram", counts);
     fr_histogram_options known;
-    FR_TRY(fr_read_histogram_options("histogram", options, &known));
+    FR_TRY(FR_READ_OPTIONS("histogram", options, &known));
     int leading = sums->view.ndim - dimensions;
     if (known.density && (dimensions < 1 || leading < 0 || !edges))
         return fr_fail(FR_ERROR_VALUE,

@@ -4,10 +4,6 @@
 
 #include "core/tensor.h"
 
-/* `options` may be NULL. */
-fr_status fr_read_histogram_options(const char *operation, const fr_histogram_options *options,
-                                    fr_histogram_options *known);
-
 /* As fr_histogram_finish, with arguments that are known to be sound. May return `sums` itself. */
 fr_status fr_finish_sums(const char *operation, const fr_tensor *sums, int dimensions,
                          const fr_tensor *const *edges, const fr_histogram_options *options,

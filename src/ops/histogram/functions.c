@@ -9,6 +9,7 @@
 #include "ops/histogram/finish.h"
 #include "ops/histogram/rules.h"
 #include "ops/histogram/sums.h"
+#include "ops/options.h"
 #include "ops/transfer.h"
 
 typedef struct call {
@@ -70,7 +71,7 @@ static fr_status begin_call(call *work, const char *operation, int dimensions,
         work->edges[work->dimensions] = NULL;
         work->thresholds[work->dimensions] = (fr_thresholds){0};
     } while (++work->dimensions < dimensions);
-    FR_TRY(fr_read_histogram_options(operation, options, &work->options));
+    FR_TRY(FR_READ_OPTIONS(operation, options, &work->options));
     FR_TRY(fr_check_weights(operation, &work->options.weights, samples->values));
     return find_kept_axes(work);
 }

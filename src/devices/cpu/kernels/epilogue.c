@@ -1,4 +1,4 @@
-/* From integer sums to results. One text serves every product kernel. */
+/* From sums to results. One text serves every product kernel. */
 #include "base/size.h"
 #include "devices/cpu/kernels/simd.h"
 
@@ -6,56 +6,94 @@
 
 enum { PANEL_VECTORS = FR_PANEL / FR_LANES, STRIP_VECTORS = FR_STRIP / FR_LANES };
 
-/* The feature's byte is masked where it lies in each lane, and the value makes up for the shift. */
-FR_INLINE void add_exception(fr_real *row, fr_exception exception, const uint8_t *const *panels) {
-    static const struct {
-        uint32_t mask;
-        float unshift;
-    } bytes[4] = {{0xffU, 1}, {0xff00U, 0x1p-8F}, {0xff0000U, 0x1p-16F}, {0xff000000U, 0x1p-24F}};
+/* The feature's field is masked where it lies in each lane, and the value makes up for the shift. */
+FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weights *weights,
+                             const int64_t *panels, fr_format format) {
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "lanes are read as little-endian");
-    size_t feature = (size_t)exception.feature;
-    fr_bits mask = (fr_bits)fr_broadcast(&bytes[feature % 4].mask);
-    fr_bits offset = mask & (FR_WEIGHT_OFFSET * 0x01010101U);
-    fr_real value = fr_splat(exception.value) * bytes[feature % 4].unshift;
+    const int bits = 32 >> fr_formats[format].unit_shift;
+    uint32_t feature = (uint32_t)exception.feature;
+    int field = fr_field_of(format, feature);
+    fr_bits mask = (((1U << bits) - 1) << field) + (fr_bits){0};
+    fr_bits offset = (1U << (bits - 1) << field) + (fr_bits){0};
+    fr_real value = fr_splat(exception.value * fr_bits_float((uint32_t)(127 - field) << 23));
+    const uint8_t *units = weights->codes + (size_t)(feature >> fr_formats[format].unit_shift) * FR_QUAD_BYTES;
+    const uint16_t *scales = format == FR_NIBBLES ? fr_scales_at(weights, 0, feature) : NULL;
     FR_UNROLL
-    for (size_t j = 0; j < STRIP_VECTORS; j++) {
-        const uint8_t *quad = panels[j / PANEL_VECTORS] + feature / 4 * FR_QUAD_BYTES;
-        fr_bits stored = (fr_bits)fr_load_ints(quad + j % PANEL_VECTORS * FR_VECTOR_BYTES);
-        row[j] = fr_fma(fr_to_real((fr_ints)((stored & mask) - offset)), value, row[j]);
+    for (int64_t j = 0; j < STRIP_VECTORS; j++) {
+        int64_t panel = panels[j / PANEL_VECTORS], lane = j % PANEL_VECTORS * FR_LANES;
+        fr_bits stored = (fr_bits)fr_load_ints(units + panel * weights->panel_stride + 4 * lane);
+        if (!fr_formats[format].flip)
+            stored ^= offset;
+        fr_real weight = fr_to_real((fr_ints)((stored & mask) - offset));
+        if (format == FR_NIBBLES)
+            weight *= fr_load_bfloats(scales + panel * weights->scales_stride + lane);
+        row[j] = fr_fma(weight, value, row[j]);
     }
 }
 
-void FR_KERNEL(scale)(const fr_encoded_row *rows, int32_t count, const int32_t *sums,
-                      const fr_weights *weights, const float *scales, const float *bias,
-                      float *values) {
-    /* A short strip repeats its last panel, and the columns past its end are never stored. */
-    const uint8_t *panels[FR_STRIP_PANELS];
+FR_INLINE void add_unpacked_exception(fr_real *row, fr_exception exception, const fr_weights *weights,
+                                      const int64_t *panels) {
+    int32_t column[FR_STRIP];
     for (int64_t p = 0; p < FR_STRIP_PANELS; p++)
-        panels[p] = weights->codes + fr_min(p, weights->panels - 1) * weights->panel_stride;
+        for (int64_t lane = 0; lane < FR_PANEL; lane++)
+            column[p * FR_PANEL + lane] = (int8_t)weights->rows[panels[p]][lane * weights->row_stride + exception.feature];
+    FR_UNROLL
+    for (int64_t j = 0; j < STRIP_VECTORS; j++)
+        row[j] = fr_fma(fr_to_real(fr_load_ints(column + j * FR_LANES)), fr_splat(exception.value), row[j]);
+}
+
+FR_INLINE fr_real load_sums(const int32_t *sums, fr_format format) {
+    return fr_formats[format].sums_floats ? (fr_real)fr_load_ints(sums) : fr_to_real(fr_load_ints(sums));
+}
+
+FR_INLINE void scale(const fr_encoded_row *rows, int32_t count, const int32_t *sums,
+                     const fr_weights *given, const float *scales, const float *bias, float *values,
+                     fr_format format) {
+    /* A short strip repeats its last panel, and the columns past its end are never stored. */
+    const fr_weights weights = *given;
+    int64_t panels[FR_STRIP_PANELS];
+    for (int64_t p = 0; p < FR_STRIP_PANELS; p++)
+        panels[p] = fr_min(p, weights.panels - 1);
 
     for (const fr_encoded_row *row = rows; row < rows + count; row++, values += FR_STRIP) {
         fr_real total[STRIP_VECTORS];
         FR_UNROLL
         for (int64_t j = 0; j < STRIP_VECTORS; j++)
-            total[j] = fr_to_real(fr_load_ints(sums + j * FR_LANES)) * (float)row->steps[0];
+            total[j] = load_sums(sums + j * FR_LANES, format) * (float)row->steps[0];
         sums += FR_STRIP;
         for (int t = 1; t < row->terms; t++, sums += FR_STRIP) {
             FR_UNROLL
             for (int64_t j = 0; j < STRIP_VECTORS; j++)
-                total[j] = fr_fma(fr_to_real(fr_load_ints(sums + j * FR_LANES)),
-                                  fr_splat((float)row->steps[t]), total[j]);
+                total[j] = fr_fma(load_sums(sums + j * FR_LANES, format), fr_splat((float)row->steps[t]), total[j]);
         }
-        for (int32_t e = 0; e < row->exception_count; e++)
-            add_exception(total, row->exceptions[e], panels);
+        for (int32_t e = 0; e < row->exception_count; e++) {
+            if (format == FR_UNPACKED)
+                add_unpacked_exception(total, row->exceptions[e], given, panels);
+            else
+                add_exception(total, row->exceptions[e], &weights, panels, format);
+        }
         FR_UNROLL
         for (int64_t j = 0, at = 0; j < STRIP_VECTORS; j++, at += FR_LANES)
             fr_store(values + at, fr_fma(total[j], fr_load(scales + at), fr_load(bias + at)));
     }
 }
 
-void FR_KERNEL(add)(float *values, const float *addend, int32_t columns) {
+void FR_KERNEL(scale)(const fr_encoded_row *rows, int32_t count, const void *sums,
+                      const fr_weights *weights, const float *scales, const float *bias,
+                      float *values) {
+    if (weights->format == FR_BYTES)
+        scale(rows, count, sums, weights, scales, bias, values, FR_BYTES);
+    else if (weights->format == FR_UNPACKED)
+        scale(rows, count, sums, weights, scales, bias, values, FR_UNPACKED);
+    else if (weights->format == FR_NIBBLES)
+        scale(rows, count, sums, weights, scales, bias, values, FR_NIBBLES);
+    else /* The float formats have no exceptions, and are otherwise like this one. */
+        scale(rows, count, sums, weights, scales, bias, values, FR_SHORTS);
+}
+
+void FR_KERNEL(add)(float *values, const float *addend, float factor, int32_t columns) {
     for (int64_t at = 0; at < columns; at += FR_LANES)
-        fr_store(values + at, fr_load(values + at) + fr_load_some(addend, at, columns));
+        fr_store(values + at, fr_fma(fr_load_some(addend, at, columns), fr_splat(factor), fr_load(values + at)));
 }
 
 typedef fr_real (*formula)(fr_real v, fr_real partner, fr_real alpha);

@@ -8,13 +8,11 @@
 /* In bytes, when panels are read one after another. */
 enum { FR_PREFETCH_ALONG_PANELS = 8192 };
 
-/* In bytes, when a strip's panels are read side by side, with `groups_left` still to go. Past the
- * end of its panel, each stream goes on in the next strip. */
-FR_INLINE int64_t fr_prefetch_across_panels(const fr_weights *weights, int64_t groups_left) {
-    const int64_t distance = 1024;
-    return groups_left * FR_GROUP_BYTES > distance
-               ? distance
-               : distance + (FR_STRIP_PANELS - 1) * weights->panel_stride;
+/* In bytes, when some panels are read side by side, with `groups_left` still to go. Past the end of
+ * its panel, each stream goes on in the next such block. */
+FR_INLINE int64_t fr_prefetch_across(int panels, int64_t panel_stride, int64_t groups_left) {
+    const int64_t distance = 4096 / panels;
+    return groups_left * FR_GROUP_BYTES > distance ? distance : distance + (panels - 1) * panel_stride;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* The integer product for AVX2, and for AVX-512 without VNNI.
+/* The product of bytes for AVX2, and for AVX-512 without VNNI.
  *
  * The usual recipe spends three instructions on each vector of products: vpmaddubsw, vpmaddwd and
  * vpaddd. This kernel adds four vpmaddubsw results in 16 bits, and widens once: ten instructions
@@ -26,13 +26,6 @@ enum {
     /* A tile is [group][slot] records: a group's codes, and each lane's -128 * (sum of codes). */
     RECORD_BYTES = FR_GROUP + 2 * sizeof(int16_t)
 };
-
-/* Keeps a value in a register, and the instructions in the order written. */
-#ifdef FR_EMULATED
-#define PIN(value) (void)(value)
-#else
-#define PIN(value) __asm__ volatile("" : "+v"(value))
-#endif
 
 /* The remaining helpers see two groups at once, one in each half of a 256-bit register. */
 FR_INLINE __m256i load_groups(const int8_t *codes) {
@@ -67,11 +60,11 @@ FR_INLINE int find_largest(const int8_t *codes, int first, int pairs) {
     return best & 0xff;
 }
 
-static int32_t make_safe(int8_t *codes, int64_t groups, const uint16_t *bounds, int32_t *features,
+static int32_t make_safe(void *codes, int64_t groups, const uint16_t *bounds, int32_t *features,
                          int32_t capacity) {
     int32_t count = 0;
     for (int64_t group = 0; group < groups; group += 2) {
-        int8_t *both = codes + group * FR_GROUP;
+        int8_t *both = (int8_t *)codes + group * FR_GROUP;
         __m128i four = _mm_loadl_epi64((const __m128i *)(bounds + 2 * group));
         __m256i spread = _mm256_permutevar8x32_epi32(_mm256_castsi128_si256(four),
                                                      _mm256_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1));
@@ -97,11 +90,11 @@ FR_INLINE void store_record(char *record, __m128i codes, __m128i corrections) {
     memcpy(record + FR_GROUP, &both_lanes, sizeof both_lanes);
 }
 
-static void pack_term(const int8_t *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
     int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
     char *records = tile->data + (int64_t)slot * RECORD_BYTES;
     for (int64_t group = 0; group < groups; group += 2) {
-        __m256i both = load_groups(codes + group * FR_GROUP);
+        __m256i both = load_groups((const int8_t *)codes + group * FR_GROUP);
         __m256i sums = sum_pairs(both);
         sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0x4e));
         sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0xb1));
@@ -126,7 +119,7 @@ FR_INLINE weight_group load_weights(const uint8_t *codes, int64_t ahead) {
         FR_UNROLL
         for (int64_t j = 0; j < VECTORS; j++) {
             fr_ints loaded = fr_load_ints(codes + j * FR_VECTOR_BYTES);
-            PIN(loaded);
+            FR_PIN(loaded);
             group.quads[quad][j] = loaded;
         }
     }
@@ -142,14 +135,14 @@ FR_INLINE void multiply(const weight_group *weights, const char *record, fr_ints
         FR_UNROLL
         for (int j = 0; j < VECTORS; j++) {
             fr_ints product = fr_multiply_pairs(weights->quads[quad][j], codes);
-            PIN(product);
+            FR_PIN(product);
             products[j] = product;
         }
         FR_UNROLL
         for (int j = 0; j < VECTORS; j++) {
             fr_ints sum =
                 fr_add_shorts(products[j], quad ? sums[j] : fr_broadcast(record + FR_GROUP));
-            PIN(sum);
+            FR_PIN(sum);
             sums[j] = sum;
         }
     }
@@ -188,7 +181,7 @@ static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *
     fr_ints totals[FR_STRIP_PANELS][VECTORS] = {0};
     for (int64_t left = weights->groups; left > 0;
          left--, codes += FR_GROUP_BYTES, record += stride) {
-        int64_t ahead = fr_prefetch_across_panels(weights, left);
+        int64_t ahead = fr_prefetch_across(FR_STRIP_PANELS, panel_stride, left);
         FR_UNROLL
         for (int64_t p = 0; p < FR_STRIP_PANELS; p++) {
             weight_group group = load_weights(codes + p * panel_stride, ahead);
@@ -202,17 +195,17 @@ static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *
     memcpy(sums, totals, sizeof totals);
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
+static void dot(const fr_tile *tile, const fr_weights *weights, void *sums) {
     if (tile->terms == 1 && weights->panels == FR_STRIP_PANELS) {
         dot_single(tile, weights, sums);
         return;
     }
     for (int64_t p = 0; p < weights->panels; p++)
         dot_panel(tile, weights->codes + p * weights->panel_stride, weights->groups,
-                  sums + p * FR_PANEL);
+                  (int32_t *)sums + p * FR_PANEL);
 }
 
-const fr_product_kernels FR_KERNEL(product) = {
+const fr_product_kernels FR_KERNEL(bytes) = {
     .tile_terms = FR_MOST_TILE_TERMS,
     .group_bytes = RECORD_BYTES,
     .macs_per_cycle = 40,

@@ -1,15 +1,15 @@
-/* The integer product in plain C. Weights are unpacked a few groups at a time into ordinary rows
+/* The product of bytes in plain C. Weights are unpacked a few groups at a time into ordinary rows
  * of shorts, since that is the form of dot product that compilers vectorise. */
 #include "base/size.h"
 #include "devices/cpu/kernels/variant.h"
 
 enum { CHUNK = 16 * FR_GROUP };
 
-static void pack_term(const int8_t *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
     int64_t depth = (int64_t)groups * FR_GROUP;
     int16_t *term = (int16_t *)tile->data + slot * depth;
     for (int64_t k = 0; k < depth; k++)
-        term[k] = (int16_t)codes[k];
+        term[k] = (int16_t)((const int8_t *)codes)[k];
 }
 
 static void unpack(const uint8_t *quads, int64_t depth, int16_t columns[FR_PANEL][CHUNK]) {
@@ -33,7 +33,8 @@ static void dot_four(const int16_t *term, int16_t columns[4][CHUNK], int64_t dep
         sums[column] += four[column];
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
+static void dot(const fr_tile *tile, const fr_weights *weights, void *untyped) {
+    int32_t *sums = untyped;
     int64_t depth = (int64_t)weights->groups * FR_GROUP;
     const int16_t *terms = (const int16_t *)tile->data;
     memset(sums, 0, (size_t)tile->terms * FR_STRIP * sizeof *sums);
@@ -50,7 +51,7 @@ static void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
     }
 }
 
-const fr_product_kernels FR_KERNEL(product) = {
+const fr_product_kernels FR_KERNEL(bytes) = {
     .tile_terms = FR_MOST_TILE_TERMS,
     .group_bytes = FR_GROUP * sizeof(int16_t),
     .macs_per_cycle = 10,

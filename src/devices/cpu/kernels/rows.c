@@ -13,7 +13,7 @@ typedef struct tally {
     fr_real energy[CHAINS], signal[CHAINS];
 } tally;
 
-FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importance, float norm,
+FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importance, int64_t k, float norm,
                         float limit, bool limited) {
     fr_ints size = fr_magnitude(v);
     if (limited) {
@@ -27,7 +27,8 @@ FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importan
         sums->energy[chain] = fr_fma(scaled, scaled, sums->energy[chain]);
     } else {
         sums->energy[chain] += scaled * scaled;
-        sums->signal[chain] = fr_fma(scaled * scaled, fr_load(importance), sums->signal[chain]);
+        if (importance)
+            sums->signal[chain] = fr_fma(scaled * scaled, fr_load(importance + k), sums->signal[chain]);
     }
 }
 
@@ -42,15 +43,15 @@ FR_INLINE void survey(const float *x, int64_t count, const float *importance, fl
     while (k + STEP <= count) {
         FR_UNROLL
         for (int chain = 0; chain < CHAINS; chain++, k += FR_LANES)
-            count_in(&all, chain, fr_load(x + k), importance + k, norm, limit, limited);
+            count_in(&all, chain, fr_load(x + k), importance, k, norm, limit, limited);
     }
     for (; k < count; k += FR_LANES)
-        count_in(&all, 0, fr_load_some(x, k, count), importance + k, norm, limit, limited);
+        count_in(&all, 0, fr_load_some(x, k, count), importance, k, norm, limit, limited);
 
     int32_t largest = fr_max_of_lanes(all.largest);
     memcpy(&result->largest, &largest, sizeof largest);
     result->energy = total(all.energy);
-    result->signal = limited ? 0 : total(all.signal);
+    result->signal = limited ? 0 : importance ? total(all.signal) : result->energy;
     result->beyond = limited ? fr_sum_of_int_lanes(all.beyond) : 0;
 }
 
@@ -60,8 +61,10 @@ void FR_KERNEL(survey)(const float *x, int64_t count, const float *importance, f
         survey(x, count, importance, norm, limit, limit < INFINITY, result);
     else if (limit < INFINITY)
         survey(x, count, importance, 1.0F, limit, true, result);
-    else
+    else if (importance)
         survey(x, count, importance, 1.0F, limit, false, result);
+    else
+        survey(x, count, NULL, 1.0F, limit, false, result);
 }
 
 float FR_KERNEL(sum)(const float *x, int64_t count, float norm) {
@@ -117,8 +120,51 @@ void FR_KERNEL(quantize)(const float *x, int64_t count, float norm, float factor
         fr_store_ints(codes + k, (fr_ints){0});
 }
 
-void FR_KERNEL(subtract)(const float *x, int64_t count, const int8_t *restrict codes, double step,
-                         float *residue) {
-    for (int64_t k = 0; k < count; k++)
-        residue[k] = (float)((double)x[k] - codes[k] * step);
+void FR_KERNEL(quantize_shorts)(const float *x, int64_t count, float norm, float factor,
+                                int16_t *codes) {
+    for (int64_t k = 0; k < count; k += FR_CODE_PADDING) {
+        int32_t wide[FR_CODE_PADDING];
+        FR_UNROLL
+        for (int64_t i = 0; i < FR_CODE_PADDING; i += FR_LANES) {
+            fr_real v = fr_load_some(x, k + i, count) * norm * factor;
+            fr_store_ints(wide + i, fr_round(fr_lesser(fr_splat(INT16_MAX), fr_greater(fr_splat(-INT16_MAX), v))));
+        }
+        for (int64_t i = 0; i < FR_CODE_PADDING; i++)
+            codes[k + i] = (int16_t)wide[i];
+    }
+}
+
+float FR_KERNEL(largest_run)(const float *x, int64_t count, float norm, float limit) {
+    float largest = 0;
+    for (int64_t k = 0; k < count; k += FR_SHORT_RUN) {
+        fr_real sums = {0};
+        FR_UNROLL
+        for (int64_t i = 0; i < FR_SHORT_RUN; i += FR_LANES) {
+            fr_real size = (fr_real)fr_magnitude(fr_load_some(x, k + i, count));
+            sums += fr_if_less(fr_splat(limit), size, fr_splat(0), size) * norm;
+        }
+        float sum = fr_sum_of_lanes(sums);
+        largest = sum > largest ? sum : largest;
+    }
+    return largest;
+}
+
+void FR_KERNEL(subtract)(const float *x, int64_t count, const void *restrict codes, fr_dtype dtype,
+                         double step, float *residue) {
+    if (dtype == FR_INT8)
+        for (int64_t k = 0; k < count; k++)
+            residue[k] = (float)((double)x[k] - ((const int8_t *)codes)[k] * step);
+    else
+        for (int64_t k = 0; k < count; k++)
+            residue[k] = (float)((double)x[k] - ((const int16_t *)codes)[k] * step);
+}
+
+float FR_KERNEL(stage_floats)(const float *x, int64_t count, float norm, float *row) {
+    fr_ints largest = {0};
+    for (int64_t k = 0; k < fr_round_up(count, FR_MOST_LANES); k += FR_LANES) {
+        fr_real v = fr_load_some(x, k, count);
+        largest = fr_max_ints(largest, fr_magnitude(v));
+        fr_store(row + k, v * norm);
+    }
+    return fr_bits_float((uint32_t)fr_max_of_lanes(largest));
 }

@@ -10,7 +10,19 @@
  *   fr_round(v)                      the nearest integers, ties to even
  *   fr_lanes_greater(a, b)           a bit for each lane where a > b
  *   fr_load_part, fr_store_part      fewer than FR_LANES floats; loaded lanes past them are zero
- *   fr_store_codes(codes, v)         four vectors of integers as bytes */
+ *   fr_store_codes(codes, v)         four vectors of integers as bytes
+ *   fr_load_bfloats(address)         FR_LANES of them, as floats
+ *   fr_zip(a, b, halves)             a's and b's lanes in turn, as two vectors
+ *   FR_REGISTERS                     how many vectors fit in registers
+ *
+ * For products, each lane holds four bytes or two shorts:
+ *
+ *   fr_dot_shorts(sums, a, b)        adds both products to the lane
+ *   fr_dot_bytes(sums, w, x)         adds all four, where FR_DOT_OFFSET is defined. That is 128 if
+ *                                    w is unsigned, and 0 if it is signed, as x is
+ *   fr_multiply_pairs(w, x)          unsigned times signed bytes, added in pairs into shorts
+ *   fr_multiply_signed_pairs(w, x)   the same for a signed w, if x is not -128
+ *   fr_add_shorts, fr_widen_shorts   the second adds each lane's two shorts */
 #ifndef FR_CPU_SIMD_H
 #define FR_CPU_SIMD_H
 
@@ -72,10 +84,23 @@ FR_INLINE fr_ints fr_broadcast(const void *address) {
     return value + (fr_ints){0};
 }
 
+/* Keeps a value in a register, and the instructions in the order written. */
+#if defined(FR_EMULATED)
+#define FR_PIN(value) (void)(value)
+#elif defined(__x86_64__)
+#define FR_PIN(value) __asm__ volatile("" : "+v"(value))
+#elif defined(__aarch64__)
+#define FR_PIN(value) __asm__ volatile("" : "+w"(value))
+#else
+#define FR_PIN(value) (void)(value)
+#endif
+
 #if FR_VECTOR_BYTES == 64
 #include "devices/cpu/kernels/simd_avx512.h"
 #elif defined(__AVX2__) && FR_VECTOR_BYTES == 32
 #include "devices/cpu/kernels/simd_avx2.h"
+#elif defined(FR_NEON)
+#include "devices/cpu/kernels/simd_neon.h"
 #else
 #include "devices/cpu/kernels/simd_portable.h"
 #endif
@@ -101,6 +126,19 @@ FR_INLINE fr_ints fr_swap_lanes(fr_ints v, int distance) {
 FR_DEFINE_REDUCTION(fr_sum_of_lanes, float, fr_real, v + other)
 FR_DEFINE_REDUCTION(fr_sum_of_int_lanes, int32_t, fr_ints, v + other)
 FR_DEFINE_REDUCTION(fr_max_of_lanes, int32_t, fr_ints, fr_max_ints(v, other))
+
+/* One round of a transposition of `count` vectors. With `adds`, each pair's halves are added
+ * instead, and the rounds end with each vector's sum in its lane. */
+FR_INLINE void fr_zip_round(fr_ints *vectors, int count, bool adds) {
+    const int kept = adds ? count / 2 : count;
+    fr_ints zipped[FR_LANES];
+    FR_UNROLL
+    for (int64_t i = 0; i < count / 2; i++)
+        fr_zip(vectors[i], vectors[i + count / 2], zipped + 2 * i);
+    FR_UNROLL
+    for (int64_t i = 0; i < kept; i++)
+        vectors[i] = adds ? (fr_ints)((fr_bits)zipped[2 * i] + (fr_bits)zipped[2 * i + 1]) : zipped[i];
+}
 
 /* The vector at `start`, with zeros for whatever lies at or past `end`. */
 FR_INLINE fr_real fr_load_some(const float *array, int64_t start, int64_t end) {

@@ -1,4 +1,4 @@
-/* simd.h's vocabulary for AVX2 with FMA, and the byte products of product_16bit.c. */
+/* simd.h's vocabulary for AVX2 with FMA. */
 #ifndef FR_CPU_SIMD_AVX2_H
 #define FR_CPU_SIMD_AVX2_H
 
@@ -87,7 +87,6 @@ FR_INLINE void fr_store_codes(int8_t *codes, const fr_ints v[4]) {
     fr_store_ints(codes, (fr_ints)_mm256_permutevar8x32_epi32(bytes, order));
 }
 
-/* Unsigned bytes times signed ones, added in pairs into 16-bit lanes. */
 FR_INLINE fr_ints fr_multiply_pairs(fr_ints weights, fr_ints codes) {
     return (fr_ints)_mm256_maddubs_epi16((__m256i)weights, (__m256i)codes);
 }
@@ -96,9 +95,35 @@ FR_INLINE fr_ints fr_add_shorts(fr_ints a, fr_ints b) {
     return (fr_ints)_mm256_add_epi16((__m256i)a, (__m256i)b);
 }
 
-/* Each lane's two signed shorts, added. */
 FR_INLINE fr_ints fr_widen_shorts(fr_ints v) {
     return (fr_ints)_mm256_madd_epi16((__m256i)v, _mm256_set1_epi16(1));
 }
+
+FR_INLINE fr_ints fr_multiply_signed_pairs(fr_ints weights, fr_ints codes) {
+    return fr_multiply_pairs((fr_ints)_mm256_abs_epi8((__m256i)weights), (fr_ints)_mm256_sign_epi8((__m256i)codes, (__m256i)weights));
+}
+
+FR_INLINE fr_real fr_load_bfloats(const uint16_t *address) {
+    return (fr_real)((fr_bits)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)address)) << 16);
+}
+
+FR_INLINE void fr_zip(fr_ints a, fr_ints b, fr_ints halves[2]) {
+    __m256i low = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b);
+    __m256i high = _mm256_unpackhi_epi32((__m256i)a, (__m256i)b);
+    halves[0] = (fr_ints)_mm256_permute2x128_si256(low, high, 0x20);
+    halves[1] = (fr_ints)_mm256_permute2x128_si256(low, high, 0x31);
+}
+
+enum { FR_REGISTERS = 16 };
+
+#if defined(__AVXVNNI__) || defined(__AVX512VNNI__)
+#include "devices/cpu/kernels/simd_vnni.h"
+#else
+FR_INLINE fr_ints fr_dot_shorts(fr_ints sums, fr_ints a, fr_ints b) {
+    sums += (fr_ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    FR_PIN(sums);
+    return sums;
+}
+#endif
 
 #endif

@@ -1,4 +1,4 @@
-/* simd.h's vocabulary for AVX-512, and the byte products of product_16bit.c. */
+/* simd.h's vocabulary for AVX-512. */
 #ifndef FR_CPU_SIMD_AVX512_H
 #define FR_CPU_SIMD_AVX512_H
 
@@ -96,5 +96,33 @@ FR_INLINE fr_ints fr_add_shorts(fr_ints a, fr_ints b) {
 FR_INLINE fr_ints fr_widen_shorts(fr_ints v) {
     return (fr_ints)_mm512_madd_epi16((__m512i)v, _mm512_set1_epi16(1));
 }
+
+FR_INLINE fr_ints fr_multiply_signed_pairs(fr_ints weights, fr_ints codes) {
+    __m512i w = (__m512i)weights, x = (__m512i)codes;
+    __m512i flipped = _mm512_mask_sub_epi8(x, _mm512_movepi8_mask(w), _mm512_setzero_si512(), x);
+    return fr_multiply_pairs((fr_ints)_mm512_abs_epi8(w), (fr_ints)flipped);
+}
+
+FR_INLINE fr_real fr_load_bfloats(const uint16_t *address) {
+    return (fr_real)((fr_bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)address)) << 16);
+}
+
+FR_INLINE void fr_zip(fr_ints a, fr_ints b, fr_ints halves[2]) {
+    fr_ints order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    halves[0] = (fr_ints)_mm512_permutex2var_epi32((__m512i)a, (__m512i)order, (__m512i)b);
+    halves[1] = (fr_ints)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(order + 8), (__m512i)b);
+}
+
+enum { FR_REGISTERS = 32 };
+
+#if defined(__AVX512VNNI__) || defined(FR_EMULATED_VNNI)
+#include "devices/cpu/kernels/simd_vnni.h"
+#else
+FR_INLINE fr_ints fr_dot_shorts(fr_ints sums, fr_ints a, fr_ints b) {
+    sums += (fr_ints)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    FR_PIN(sums);
+    return sums;
+}
+#endif
 
 #endif

@@ -12,28 +12,26 @@
 #define FR_INLINE static inline __attribute__((always_inline))
 #define FR_UNROLL _Pragma("GCC unroll 16")
 
-/* Declared from the table's own members, so that each signature is written once. */
-#define FR_DECLARE_KERNEL(table, name) extern __typeof__(*((table *)0)->name) FR_KERNEL(name)
+/* A set may take each family of kernels from a lesser set, which the build names in FR_FROM_*. */
+#define FR_COMMON(name) FR_JOIN(fr_, name, FR_FROM_COMMON)
+#define FR_PRODUCT(family, name) FR_JOIN(fr_, name, FR_FROM_##family)
 
-FR_DECLARE_KERNEL(fr_kernels, cast);
-FR_DECLARE_KERNEL(fr_kernels, largest);
-FR_DECLARE_KERNEL(fr_kernels, quantize_exactly);
-FR_DECLARE_KERNEL(fr_kernels, survey_weights);
-FR_DECLARE_KERNEL(fr_kernels, survey);
-FR_DECLARE_KERNEL(fr_kernels, sum);
-FR_DECLARE_KERNEL(fr_kernels, find_beyond);
-FR_DECLARE_KERNEL(fr_kernels, quantize);
-FR_DECLARE_KERNEL(fr_kernels, subtract);
-FR_DECLARE_KERNEL(fr_kernels, product);
-FR_DECLARE_KERNEL(fr_kernels, stage_floats);
-FR_DECLARE_KERNEL(fr_kernels, dot_floats);
-FR_DECLARE_KERNEL(fr_kernels, scale);
-FR_DECLARE_KERNEL(fr_kernels, add);
-FR_DECLARE_KERNEL(fr_kernels, histogram);
-FR_DECLARE_KERNEL(fr_histogram_kernels, extend);
-FR_DECLARE_KERNEL(fr_histogram_kernels, measure);
-FR_DECLARE_KERNEL(fr_histogram_kernels, deviate);
-FR_DECLARE_KERNEL(fr_histogram_kernels, locate);
-extern const fr_activate FR_KERNEL(activate)[FR_ACTIVATION_END];
+#define FR_COMMON_KERNELS(X)                                                                       \
+    X(cast) X(largest) X(quantize_exactly) X(quantize_nibbles) X(pack_panel) X(fold_scales)        \
+    X(survey_weights) X(survey) X(sum) X(find_beyond) X(quantize) X(quantize_shorts)               \
+    X(largest_run) X(subtract) X(stage_floats) X(scale) X(add)
+
+/* Declared from the table's own members, so that each signature is written once. */
+#define FR_DECLARE_KERNEL(table, name) extern __typeof__(*((table *)0)->name) FR_COMMON(name);
+#define FR_DECLARE_COMMON(name) FR_DECLARE_KERNEL(fr_kernels, name)
+FR_COMMON_KERNELS(FR_DECLARE_COMMON)
+FR_DECLARE_KERNEL(fr_kernels, histogram)
+FR_DECLARE_KERNEL(fr_histogram_kernels, extend)
+FR_DECLARE_KERNEL(fr_histogram_kernels, measure)
+FR_DECLARE_KERNEL(fr_histogram_kernels, deviate)
+FR_DECLARE_KERNEL(fr_histogram_kernels, locate)
+extern const fr_activate FR_COMMON(activate)[FR_ACTIVATION_END];
+extern const fr_product_kernels FR_PRODUCT(BYTES, bytes), FR_PRODUCT(DOTS, unpacked),
+    FR_PRODUCT(DOTS, nibbles), FR_PRODUCT(SHORTS, shorts), FR_PRODUCT(BFLOATS, bfloats), FR_COMMON(floats);
 
 #endif

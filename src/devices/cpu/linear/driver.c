@@ -1,19 +1,18 @@
-/* FR_PRIMITIVE_LINEAR: shares out the tasks, feeds in rows of any layout, and stores results. */
+/* FR_PRIMITIVE_LINEAR: shares out the tasks, and feeds in rows of any layout. */
 #include "base/error.h"
 #include "base/walk.h"
 #include "devices/cpu/linear/plan.h"
 #include "devices/cpu/linear/product.h"
+#include "devices/cpu/linear/results.h"
 
 enum { X, RESULT, ADDEND };
 
 typedef struct worker_state {
-    fr_block *block;
-    int64_t block_index;
-    bool results_are_floats;
-    float *spare_row;
+    int64_t block_index; /* -1 until the worker has laid out the rest */
+    fr_block block;
+    fr_strip strip;
+    fr_results results;
     float *values;
-    char **results; /* where each of the block's rows starts */
-    char **addends;
 } worker_state;
 
 typedef struct linear_job {
@@ -28,26 +27,24 @@ typedef struct linear_job {
 static void lay_out(const linear_job *job, worker_state *state, fr_arena *arena) {
     fr_arena_take(arena, 1, sizeof *state);
     state->values = fr_arena_take(arena, FR_MOST_TILE_TERMS, FR_STRIP * sizeof(float));
-    state->results = fr_arena_take(arena, job->plan.block_rows, sizeof(char *));
-    state->addends = fr_arena_take(arena, job->plan.block_rows, sizeof(char *));
-    state->spare_row = fr_arena_take(arena, job->layer->depth, sizeof(float));
-    state->block = job->layer->product->lay_out(job->layer, job->plan.block_rows, arena);
+    fr_results_lay_out(&state->results, job->args, job->layer, job->plan.block_rows, arena);
+    fr_block_lay_out(&state->block, job->layer, job->plan.block_rows, arena);
+    state->strip = fr_strip_lay_out(job->layer, arena);
 }
 
 static worker_state *state_of(const linear_job *job, int32_t worker) {
     return (worker_state *)(job->scratch + (size_t)worker * job->worker_bytes);
 }
 
-/* A row of a view, from `column` on. */
-static fr_span row_span(const fr_view *view, char *row, int64_t column) {
-    int64_t stride = view->strides[view->ndim - 1];
-    fr_span span = fr_span_of(view, 0, stride);
-    span.data = row + column * stride;
-    return span;
+static char *row_address(const fr_view *view, const fr_run *run, int which, int64_t row) {
+    return view ? (char *)view->memory + run->offsets[which] + row * run->strides[which] : NULL;
 }
 
-static char *row_address(const fr_view *view, const fr_run *run, int which, int64_t row) {
-    return (char *)view->memory + run->offsets[which] + row * run->strides[which];
+static const float *maximum_of(const linear_job *job, int64_t row) {
+    const fr_view *maxima = job->args->x_max;
+    if (!maxima)
+        return job->layer->input_max;
+    return (const float *)((char *)maxima->memory + maxima->offset) + (maxima->shape[0] > 1 ? row : 0);
 }
 
 static void load_block(const linear_job *job, worker_state *state, int64_t index) {
@@ -55,86 +52,68 @@ static void load_block(const linear_job *job, worker_state *state, int64_t index
     if (state->block_index < 0)
         lay_out(job, state, &(fr_arena){.base = (char *)state});
     state->block_index = index;
-    state->results_are_floats = true;
-    state->block->row_count = state->block->tile_count = 0;
+    state->block.row_count = state->block.tile_count = 0;
 
     int64_t position = index * job->plan.block_rows;
     int64_t end = fr_min(position + job->plan.block_rows, job->rows.count);
     while (position < end) {
         fr_run run = fr_walk_run(&job->rows, position, end);
         for (int64_t i = 0; i < run.length; i++, position++) {
-            int32_t row = state->block->row_count;
-            state->results[row] = row_address(args->result, &run, RESULT, i);
-            state->results_are_floats &=
-                fr_span_is_floats(row_span(args->result, state->results[row], 0));
-            if (args->addend)
-                state->addends[row] = row_address(args->addend, &run, ADDEND, i);
-            fr_span x = row_span(args->x, row_address(args->x, &run, X, i), 0);
-            job->layer->product->add_row(state->block,
-                                         fr_read_floats(x, job->layer->depth, state->spare_row));
+            fr_results_add_row(&state->results, state->block.row_count, row_address(args->result, &run, RESULT, i), row_address(args->addend, &run, ADDEND, i));
+            fr_block_add(&state->block, fr_span_of_row(args->x, row_address(args->x, &run, X, i), 0), maximum_of(job, position));
         }
     }
 }
 
-static void add_addend(const fr_view *addend, char *const *rows, int32_t count, int64_t start,
-                       int32_t columns, float *values) {
-    float spare[FR_STRIP];
-    for (int32_t row = 0; row < count; row++, values += FR_STRIP)
-        fr_cpu.kernels->add(
-            values, fr_read_floats(row_span(addend, rows[row], start), columns, spare), columns);
-}
-
-static void store_results(const linear_job *job, const worker_state *state, fr_tile_rows rows,
-                          int64_t start, int32_t columns) {
-    fr_activate activate = fr_cpu.kernels->activate[job->layer->activation];
-    char *const *results = state->results + rows.first;
-    if (state->results_are_floats) {
-        activate(state->values, rows.count, columns, job->layer->alpha, (float *const *)results,
-                 start);
-        return;
-    }
-    for (int64_t row = 0; row < rows.count; row++) {
-        float spare[FR_STRIP];
-        activate(state->values + row * FR_STRIP, 1, columns, job->layer->alpha, &(float *){spare},
-                 0);
-        fr_cpu.kernels->cast(row_span(job->args->result, results[row], start),
-                             fr_span_of_floats(spare), columns);
-    }
-}
-
-/* A strip's results are short runs in many rows, which the hardware does not foresee. */
-static void prefetch_results(char *const *rows, int32_t count, int64_t start, int32_t columns) {
-    for (int32_t row = 0; row < count; row++)
-        for (int64_t at = start; at < start + columns; at += FR_CACHE_LINE / sizeof(float))
-            __builtin_prefetch((float *)rows[row] + at, 1, 2);
-}
-
-static void compute_strip(const linear_job *job, const worker_state *state, int64_t strip) {
+static void compute_strip(const linear_job *job, worker_state *state, int64_t strip) {
     int64_t width = FR_IS_GATED(job->layer->activation) ? FR_STRIP / 2 : FR_STRIP;
-    int64_t start = strip * width;
-    int32_t columns = (int32_t)fr_min(width, job->layer->outputs - start);
-    for (int32_t tile = 0; tile < state->block->tile_count; tile++) {
-        fr_tile_rows rows = state->block->tiles[tile];
-        if (state->results_are_floats)
-            prefetch_results(state->results + rows.first, rows.count, start, columns);
-        job->layer->product->multiply(state->block, tile, strip, state->values);
-        if (job->args->addend)
-            add_addend(job->args->addend, state->addends + rows.first, rows.count, start, columns,
-                       state->values);
-        store_results(job, state, rows, start, columns);
+    fr_patch_of_results patch = {.first_column = strip * width};
+    patch.columns = (int32_t)fr_min(width, job->layer->outputs - patch.first_column);
+    fr_strip_load(job->layer, strip, &state->strip);
+    for (int32_t tile = 0; tile < state->block.tile_count; tile++) {
+        patch.first_row = state->block.tiles[tile].first;
+        patch.rows = state->block.tiles[tile].count;
+        fr_results_prefetch(&state->results, patch);
+        fr_block_multiply(&state->block, tile, &state->strip, state->values);
+        fr_results_store(&state->results, patch, state->values);
     }
 }
 
 static void run_task(void *context, int64_t task, int32_t worker) {
     const linear_job *job = context;
+    const fr_product_kernels *product = job->layer->product;
     worker_state *state = state_of(job, worker);
     int64_t block = task / job->plan.tasks_per_block;
     if (state->block_index != block)
         load_block(job, state, block);
+    if (product->enter)
+        product->enter();
     int64_t strip = task % job->plan.tasks_per_block * job->plan.task_strips;
-    for (int64_t end = fr_min(strip + job->plan.task_strips, job->layer->strips); strip < end;
-         strip++)
+    for (int64_t end = fr_min(strip + job->plan.task_strips, job->layer->strips); strip < end; strip++)
         compute_strip(job, state, strip);
+    if (product->leave)
+        product->leave();
+}
+
+static fr_status report(const linear_job *job) {
+    float largest = 0;
+    bool is_finite = true, has_nan = false;
+    for (int32_t worker = 0; worker < job->plan.workers; worker++) {
+        const worker_state *state = state_of(job, worker);
+        if (state->block_index < 0)
+            continue;
+        largest = fr_larger_magnitude(largest, state->results.largest);
+        is_finite &= state->strip.is_finite;
+        has_nan |= state->results.has_nan;
+    }
+    if (!is_finite)
+        return fr_cpu.host->set_error(FR_ERROR_VALUE, "w holds NaN or infinity, but weights must be finite");
+    if (has_nan)
+        return fr_cpu.host->set_error(FR_ERROR_VALUE, "a result is NaN, which int8 cannot hold; x, the bias or the addend is not finite");
+    const fr_view *measured = job->args->largest;
+    if (measured)
+        *(float *)((char *)measured->memory + measured->offset) = (float)fr_round_to(job->args->result->dtype, (double)largest);
+    return FR_OK;
 }
 
 static fr_status run_linear(fr_target target, const void *untyped) {
@@ -142,9 +121,12 @@ static fr_status run_linear(fr_target target, const void *untyped) {
     const fr_linear_args *args = untyped;
     linear_job job;
     job.args = args;
-    job.layer = args->layer;
     const fr_view *views[] = {[X] = args->x, [RESULT] = args->result, [ADDEND] = args->addend};
     fr_walk_start(&job.rows, args->x->ndim - 1, args->addend ? 3 : 2, views);
+    fr_cpu_layer passing;
+    if (!args->layer)
+        passing = fr_layer_over(args->weights, job.rows.count);
+    job.layer = args->layer ? args->layer : &passing;
     job.plan = fr_plan_linear(job.layer, job.rows.count);
 
     /* All memory is found first, so a call that starts to write its result also finishes. */
@@ -153,16 +135,15 @@ static fr_status run_linear(fr_target target, const void *untyped) {
     lay_out(&job, &measured, &measure);
     job.worker_bytes = measure.used;
     void *scratch;
-    FR_TRY(fr_cpu.host->borrow_scratch(fr_size_multiply(job.worker_bytes, (size_t)job.plan.workers),
-                                       &scratch));
+    FR_TRY(fr_cpu.host->borrow_scratch(fr_size_multiply(job.worker_bytes, (size_t)job.plan.workers), &scratch));
     job.scratch = scratch;
     for (int32_t worker = 0; worker < job.plan.workers; worker++)
         state_of(&job, worker)->block_index = -1;
 
-    fr_cpu.host->parallel_for(job.plan.blocks * job.plan.tasks_per_block, job.plan.workers,
-                              run_task, &job);
+    fr_cpu.host->parallel_for(job.plan.blocks * job.plan.tasks_per_block, job.plan.workers, run_task, &job);
+    fr_status status = args->layer && args->result->dtype != FR_INT8 && !args->largest ? FR_OK : report(&job);
     fr_cpu.host->return_scratch(scratch);
-    return FR_OK;
+    return status;
 }
 
 const fr_primitive fr_cpu_linear = {

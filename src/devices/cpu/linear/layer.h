@@ -1,47 +1,64 @@
-/* A layer as the CPU packs it. kernels.h explains the words. */
+/* A layer as the CPU holds it. kernels.h explains the words. */
 #ifndef FR_CPU_LINEAR_LAYER_H
 #define FR_CPU_LINEAR_LAYER_H
 
+#include "base/size.h"
 #include "devices/cpu/state.h"
 
-/* Products and sums of squares stay inside float32 for magnitudes from 1 / this to this. */
-#define FR_ORDINARY_RANGE 0x1p30F
-
-typedef struct fr_product fr_product;
-
 typedef struct fr_cpu_layer {
-    const fr_product *product;
+    fr_format format;
+    const fr_product_kernels *product;
     int64_t depth, groups;
     int64_t outputs; /* result columns */
     int64_t panels, strips, panel_stride;
     fr_activation activation;
     float alpha;
-    bool extreme; /* some scale needs double's range */
+    const float *input_max; /* or NULL */
+
+    /* By weight row: a code stands for maxima / range * factors * gain. NULL stands for ones. */
+    const float *maxima, *factors;
+    int64_t maxima_stride; /* 0 if there is one for all */
+    float range, gain;
+
+    /* A layer that lasts for one call reads its caller's weight, and has none of what follows. */
+    const fr_linear_weights *source;
 
     /* By packed column, padded to whole strips. A gated layer alternates panels of gates with
      * panels of their partners. */
     uint8_t *codes;
-    float *floats; /* the weight again, as [panel][feature][column], if the layer is very small */
-    float *maxima, *scales, *bias;
+    float *scales, *bias;
+    bool extreme; /* some scale needs double's range */
+    uint16_t *group_scales;
+    int64_t scales_stride;
+    int32_t scale_length;
 
-    /* What encoding a row needs to know about the weights. */
+    /* What encoding a row needs to know about integer weights. */
     float *importance; /* by feature: its codes' sum of squares, scaled to a mean of 1 */
     uint16_t *bounds;  /* for `make_safe`: by lane, the largest sum of squared input codes */
-    float spread;      /* the RMS input code that a 16-bit product kernel aims at */
+    float spread;      /* the RMS input code that a 16-bit product kernel aims at; else 0 */
     /* How much more the weights amplify a constant input than a random one: about 1 for random
      * weights, and sqrt(depth) for equal ones. */
     float coherence;
 } fr_cpu_layer;
 
-static inline uint8_t *fr_packed_at(const fr_cpu_layer *layer, int64_t column, int64_t feature) {
-    return layer->codes + column / FR_PANEL * layer->panel_stride + feature / 4 * FR_QUAD_BYTES +
-           column % FR_PANEL * 4 + feature % 4;
+/* A layer with its sizes set, and no arrays. */
+fr_cpu_layer fr_cpu_layer_shape(fr_format format, int64_t columns, int64_t depth, fr_activation activation);
+
+/* The weight rows that a panel holds. */
+typedef struct fr_panel_rows {
+    int64_t first;
+    int32_t count;
+} fr_panel_rows;
+
+static inline fr_panel_rows fr_rows_of(const fr_cpu_layer *layer, int64_t panel) {
+    bool is_gated = FR_IS_GATED(layer->activation);
+    int64_t output = (is_gated ? panel / 2 : panel) * FR_PANEL;
+    return (fr_panel_rows){output + (is_gated ? panel % 2 * layer->outputs : 0), (int32_t)fr_min(layer->outputs - output, FR_PANEL)};
 }
 
-/* A column's value from its sum of input times code, in double, where no scale can overflow. */
-static inline float fr_scale_widely(const fr_cpu_layer *layer, int64_t column, double sum) {
-    return (float)(sum * (double)layer->maxima[column] / 127 + (double)layer->bias[column]);
-}
+/* Fills a panel's `scales` and `bias`, from a `bias_by_row` that may be NULL. Returns false if they
+ * are extreme. */
+bool fr_fold_panel(const fr_cpu_layer *layer, int64_t panel, const float *bias_by_row, float *scales, float *bias);
 
 fr_status fr_cpu_layer_create(fr_target target, const void *untyped, void **object, size_t *bytes);
 fr_status fr_cpu_layer_export(fr_target target, const void *object, const void *untyped);

@@ -2,15 +2,31 @@
 
 #include "devices/cpu/linear/product.h"
 
-/* In cycles. Like the product's costs, these only have to rank the choices. */
+/* In cycles. Costs only have to rank the choices. */
 static const double FINISH_PER_RESULT = 0.5;
 static const double LEAST_TASK = 4000;
 
 enum { MOST_BLOCK_ROWS = 128 };
 
+typedef struct costs {
+    int64_t row_bytes; /* of a usual row in a block */
+    double per_row;    /* to encode one */
+    double per_multiplication;
+    double per_weight_read;
+} costs;
+
+static costs costs_of(const fr_cpu_layer *layer) {
+    double depth = (double)layer->depth, weight_bytes = 4.0 / (1 << fr_formats[layer->format].unit_shift);
+    bool packs = layer->source && layer->format != FR_UNPACKED;
+    return (costs){.row_bytes = fr_term_bytes(layer, layer->groups),
+                   .per_row = fr_formats[layer->format].codes == FR_FLOAT32 ? 40 + 0.3 * depth : 250 + 1.2 * depth,
+                   .per_multiplication = 1.0 / layer->product->macs_per_cycle,
+                   .per_weight_read = (packs ? 0.1 : 0.04) * weight_bytes};
+}
+
 typedef struct call {
     const fr_cpu_layer *layer;
-    fr_product_costs costs;
+    costs costs;
     int64_t rows;
 } call;
 
@@ -40,11 +56,11 @@ static int64_t choose_blocks(const call *work, int64_t fewest, int32_t workers) 
 }
 
 fr_plan fr_plan_linear(const fr_cpu_layer *layer, int64_t rows) {
-    call work = {layer, layer->product->costs(layer), rows};
+    call work = {layer, costs_of(layer), rows};
     /* A block stays in L2 while the weights stream past it. */
     int64_t fitting = fr_cpu.l2_bytes / 2 / fr_max(work.costs.row_bytes, 1);
     int64_t most_rows =
-        fr_round_up(fr_max(fr_min(fitting, MOST_BLOCK_ROWS), 1), work.costs.tile_rows);
+        fr_round_up(fr_max(fr_min(fitting, MOST_BLOCK_ROWS), 1), layer->product->tile_terms);
     int64_t fewest = fr_divide_up(rows, most_rows);
 
     fr_plan plan = {.workers = fr_cpu_workers(call_cycles(&work, fewest, 1))};

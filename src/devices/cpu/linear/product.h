@@ -1,52 +1,36 @@
-/* A block of rows times a strip of weights, as far as the floats that the activation takes.
- * Everything that depends on how weights are held lies behind fr_product. */
+/* A block of rows times a strip of weights, as far as the floats that the activation takes. */
 #ifndef FR_CPU_LINEAR_PRODUCT_H
 #define FR_CPU_LINEAR_PRODUCT_H
 
-#include "base/size.h"
-#include "devices/cpu/linear/layer.h"
+#include "devices/cpu/linear/encode.h"
+#include "devices/cpu/linear/strip.h"
 
-/* A tile holds whole rows, and at most FR_MOST_TILE_TERMS. */
+/* A tile holds whole rows. */
 typedef struct fr_tile_rows {
     int32_t first, count, terms;
 } fr_tile_rows;
 
-/* One worker's prepared rows. A product's own block starts with this. Zero counts empty it. */
+/* One worker's encoded rows. Zero counts empty it. */
 typedef struct fr_block {
-    const fr_cpu_layer *layer;
     int32_t row_count, tile_count;
     fr_tile_rows *tiles;
+    fr_encoder encoder;
+    int32_t slots;
+    bool extreme; /* some row is */
+    fr_encoded_row *rows;
+    fr_exception *exceptions, *next_exception;
+    char *tile_data;
+    size_t slice_bytes, tile_bytes;
+    int32_t *sums;
 } fr_block;
 
-/* What planning needs to know. Times are rough, in cycles. */
-typedef struct fr_product_costs {
-    int64_t row_bytes; /* of a usual row in a block */
-    int32_t tile_rows;
-    double per_row; /* to prepare one */
-    double per_multiplication;
-    double per_weight_read;
-} fr_product_costs;
+/* What a term of so many groups takes in a tile. */
+int64_t fr_term_bytes(const fr_cpu_layer *layer, int64_t groups);
 
-struct fr_product {
-    fr_product_costs (*costs)(const fr_cpu_layer *layer);
-    /* Returns an empty block, or NULL while the arena only measures. */
-    fr_block *(*lay_out)(const fr_cpu_layer *layer, int32_t most_rows, fr_arena *arena);
-    void (*add_row)(fr_block *block, const float *x);
-    /* values[row of the tile][column of the strip] = x * weight + bias */
-    void (*multiply)(const fr_block *block, int32_t tile, int64_t strip, float *values);
-};
-
-extern const fr_product fr_int8_product, fr_float_product;
-
-/* Counts one more row, of `terms` terms, into the last tile or a new one. Returns that tile. */
-static inline fr_tile_rows *fr_block_extend(fr_block *block, int32_t terms, int32_t slots) {
-    if (block->tile_count == 0 || block->tiles[block->tile_count - 1].terms + terms > slots)
-        block->tiles[block->tile_count++] = (fr_tile_rows){.first = block->row_count};
-    fr_tile_rows *tile = &block->tiles[block->tile_count - 1];
-    tile->terms += terms;
-    tile->count++;
-    block->row_count++;
-    return tile;
-}
+void fr_block_lay_out(fr_block *block, const fr_cpu_layer *layer, int32_t most_rows, fr_arena *arena);
+/* `maximum` is as for fr_encode_row. */
+void fr_block_add(fr_block *block, fr_span x, const float *maximum);
+/* values[row of the tile][column of the strip] = x * weight + bias */
+void fr_block_multiply(const fr_block *block, int32_t tile, const fr_strip *strip, float *values);
 
 #endif

@@ -12,6 +12,8 @@ export PATH := $(VENV)/bin:$(PATH)
 PIP := "$(VENV)/bin/python" -m pip --quiet --disable-pip-version-check
 RUN := "$(VENV)/bin/python"
 CMAKE := "$(VENV)/bin/cmake"
+CTEST := "$(VENV)/bin/ctest" --output-on-failure --no-tests=error --parallel 2 --test-dir
+TEST_BUILD := -G Ninja -DFERRULE_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 
 # The user's words reach the programs as they are: make does not expand them, nor the shell.
 $(foreach name,MODEL QUERY TEXT FILTER,$(eval override export $(name) := $$(value $(name))))
@@ -20,17 +22,27 @@ PACKAGE_SOURCES := CMakeLists.txt $(shell find include src python -not -path '*/
 C_FILES = $(shell find include src python examples tests bench -name '*.[ch]')
 ONEDNN := $(CURDIR)/build/onednn
 
-.PHONY: run test test-c test-python test-bochs lint format bench clean
+.PHONY: run test test-c test-qemu test-python test-bochs lint format bench clean
 
 run: .venv/ferrule .venv/group-example
 	@$(RUN) examples/embed.py $${MODEL:+"--model=$$MODEL"} $${QUERY:+"--query=$$QUERY"} \
 		$${TEXT:+"--text=$$TEXT"}
 
-test: test-c test-python
+test: test-c $(if $(filter x86_64,$(shell uname -m)),test-qemu) test-python
 
 test-c: build/test/build.ninja
 	$(CMAKE) --build build/test
-	"$(VENV)/bin/ctest" --test-dir build/test --output-on-failure --parallel 2
+	$(CTEST) build/test
+
+# Sanitisers do not run under qemu, so these are builds of their own.
+test-qemu: build/arm64/build.ninja build/plain/build.ninja
+	$(CMAKE) --build build/arm64
+	EXPECTED_ISA=neon_i8mm QEMU_CPU=max $(CTEST) build/arm64
+	EXPECTED_ISA=neon_dot QEMU_CPU=neoverse-n1 $(CTEST) build/arm64 -R combinations
+	EXPECTED_ISA=neon QEMU_CPU=cortex-a53 $(CTEST) build/arm64 -R 'combinations|histogram'
+	$(CMAKE) --build build/plain
+	EXPECTED_ISA=portable QEMU_CPU=qemu64 $(CTEST) build/plain
+	EXPECTED_ISA=avx2 QEMU_CPU=Haswell-v4 $(CTEST) build/plain -R 'combinations|histogram'
 
 test-python: .venv/ferrule .venv/group-test
 	$(RUN) -m pytest
@@ -88,8 +100,22 @@ clean:
 
 build/test/build.ninja: .venv/tools
 	scripts/need-packages libcmocka-dev libsimde-dev
-	$(CMAKE) -S . -B build/test -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_TESTS=ON \
-		-DFERRULE_SANITIZE=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+	$(CMAKE) -S . -B build/test $(TEST_BUILD) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_SANITIZE=ON
+	@touch $@
+
+build/plain/build.ninja: .venv/tools
+	scripts/need-packages libcmocka-dev qemu-user
+	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DCMAKE_SYSTEM_NAME=Linux \
+		-DCMAKE_SYSTEM_PROCESSOR=x86_64 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64
+	@touch $@
+
+build/arm64/build.ninja: .venv/tools
+	scripts/need-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	scripts/fetch-arm64-packages build/arm64-root libcmocka0 libcmocka-dev
+	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DCMAKE_SYSTEM_NAME=Linux \
+		-DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+		-DCMAKE_PREFIX_PATH="$(CURDIR)/build/arm64-root/usr" \
+		'-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu'
 	@touch $@
 
 build/onednn/lib/libdnnl.so:

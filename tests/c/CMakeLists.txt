@@ -1,25 +1,34 @@
 find_package(cmocka CONFIG REQUIRED)
 find_package(Threads REQUIRED)
-option(FERRULE_EMULATE_AVX512 "Also test the AVX-512 kernels' source through SIMDe" ON)
+option(FERRULE_EMULATE_AVX512 "Also test the source of kernels that the processor lacks" ON)
 
 add_library(test_support STATIC support.c variants.c)
 target_link_libraries(test_support PUBLIC ferrule_static ferrule_internal ${CMOCKA_LIBRARIES}
                                           Threads::Threads m)
 
-function(emulate name product)
-  # The emulation's own integer wrapping is not what the sanitiser is there to find.
-  ferrule_add_kernels(${name} 64 ${product} -O1 -Wno-psabi -fno-sanitize=undefined)
+target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+
+function(emulate name)
+  ferrule_add_kernels(${name} 64 ${ARGN})
   target_include_directories(ferrule_kernels_${name} SYSTEM PRIVATE emulated)
   target_compile_definitions(ferrule_kernels_${name} PRIVATE FR_EMULATED)
   target_link_libraries(test_support PRIVATE ferrule_kernels_${name})
 endfunction()
-if(FERRULE_EMULATE_AVX512)
-  emulate(emulated_avx512 16bit)
-  emulate(emulated_avx512_vnni vnni)
+if(TARGET ferrule_kernels_avx2 AND FERRULE_EMULATE_AVX512)
+  # The emulation's own integer wrapping is not what the sanitiser is there to find.
+  emulate(emulated_avx512 PRODUCTS 16bit widened FLAGS -O1 -Wno-psabi -fno-sanitize=undefined)
+  emulate(emulated_avx512_vnni BASE emulated_avx512 OWN BYTES DOTS SHORTS PRODUCTS dot
+          FLAGS -DFR_EMULATED_VNNI)
+  emulate(emulated_amx BASE emulated_avx512_vnni OWN BYTES BFLOATS PRODUCTS amx FLAGS -O2)
+  # AVX-VNNI's source, with the instructions in AVX-512's encoding.
+  ferrule_add_kernels(avx_vnni_as_avx512 32 BASE avx2 OWN BYTES DOTS SHORTS PRODUCTS dot
+                      FLAGS -mavx512vnni -mavx512vl)
+  target_link_libraries(test_support PRIVATE ferrule_kernels_avx_vnni_as_avx512)
   target_compile_definitions(test_support PRIVATE FR_TEST_EMULATED)
 endif()
 
-foreach(name allocation backend cgroup devices histogram kernels linear tensor threads)
+foreach(name allocation backend cgroup combinations devices histogram kernels linear products
+             tensor threads)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND test_${name})

@@ -28,7 +28,7 @@ enum { SIZE = 100 };
 static fr_status use_layers(float *numbers) {
     fr_device *cpu = NULL;
     fr_queue *queue = NULL;
-    fr_tensor *t[5] = {NULL};
+    fr_tensor *t[10] = {NULL};
     fr_linear *layer = NULL, *moved = NULL;
     fr_host_array array = {numbers, FR_FLOAT32, SHAPE(SIZE, SIZE), .flags = 0};
     fr_status status;
@@ -37,11 +37,14 @@ static fr_status use_layers(float *numbers) {
            (status = fr_tensor_on_queue(t[0], queue, &t[1])) ||
            (status = fr_tensor_convert(t[1], FR_FLOAT16, queue, &t[2])) ||
            (status = fr_linear_create(t[2], NULL, &layer)) ||
+           (status = fr_quantize(t[0], FR_INT8, &(int){1}, NULL, &t[5], &t[6])) ||
+           (status = fr_dequantize(t[5], t[6], &(int){1}, &t[7])) ||
+           (status = fr_fc(t[2], t[5], &(fr_fc_options){sizeof(fr_fc_options), t[6], t[6], t[6], t[6], .transpose_x = true}, NULL, &t[8], &t[9])) ||
            (status = fr_linear_to_queue(layer, NULL, &moved)) ||
            (status = fr_linear_dequantize(moved, &t[3])) ||
            (status = fr_linear_apply(layer, t[0], t[3], &(fr_result_options){sizeof(fr_result_options), .out_dtype = FR_FLOAT64}, &t[4])) ||
            (status = fr_linear_apply(layer, t[0], t[0], &(fr_result_options){sizeof(fr_result_options), .out = t[1]}, NULL)));
-    for (int i = 0; i < 5; i++)
+    for (size_t i = 0; i < FR_COUNT_OF(t); i++)
         fr_tensor_release(t[i]);
     fr_linear_release(layer);
     fr_linear_release(moved);

@@ -1,5 +1,5 @@
 /* The kernel harness: every variant that can run here against the portable one, on random sizes.
- * A new kernel gets a test here, and a new instruction set is picked up from processor.c. */
+ * test_products.c has the products. A new kernel gets a test here, and a new instruction set is picked up from processor.c. */
 #include "support.h"
 
 #include "base/dtype.h"
@@ -63,6 +63,7 @@ TEST(weight_kernels) {
         size_t depth = (size_t)groups * FR_GROUP;
         float *x = fenced_normals(count);
         int8_t *weights = random_bytes((int64_t)depth);
+        fr_dtype dtype = trial % 2 ? FR_INT8 : FR_INT16;
         struct {
             int8_t *codes;
             float *energies;
@@ -70,18 +71,19 @@ TEST(weight_kernels) {
         } both[2];
         for (int i = 0; i < 2; i++) {
             const fr_kernels *kernels = i ? PORTABLE : TESTED;
-            both[i].codes = fenced((size_t)count);
+            both[i].codes = fenced((size_t)(count * fr_dtypes[dtype].size));
             both[i].energies = fenced(depth * sizeof(float));
             both[i].peaks = fenced(2 * sizeof(int32_t) * (size_t)groups);
-            kernels->quantize_exactly(x, count, 2, both[i].codes);
+            kernels->quantize_exactly(x, count, 2, dtype, both[i].codes);
             kernels->survey_weights(weights, groups, both[i].energies, both[i].peaks);
         }
-        assert_memory_equal(both[0].codes, both[1].codes, (size_t)count);
+        assert_memory_equal(both[0].codes, both[1].codes, (size_t)(count * fr_dtypes[dtype].size));
         assert_memory_equal(both[0].energies, both[1].energies, depth * sizeof(float));
         assert_memory_equal(both[0].peaks, both[1].peaks, 2 * sizeof(int32_t) * (size_t)groups);
         assert_true(TESTED->largest(x, count) == PORTABLE->largest(x, count));
         x[random_in(0, count - 1)] = -NAN;
         assert_true(isnan(TESTED->largest(x, count)));
+        assert_true(TESTED->quantize_exactly(x, count, 2, dtype, both[0].codes));
     }
 }
 
@@ -126,161 +128,110 @@ TEST(quantize_and_subtract) {
         assert_int_equal(got[0], 2);
 
         float *residue = fenced_normals(count);
-        PORTABLE->subtract(x, count, got, 1.0 / 16, residue);
-        TESTED->subtract(x, count, got, 1.0 / 16, x);
+        PORTABLE->subtract(x, count, got, FR_INT8, 1.0 / 16, residue);
+        TESTED->subtract(x, count, got, FR_INT8, 1.0 / 16, x);
         expect_near(x, residue, count, 0);
     }
 }
 
-/* Random values, or long runs of the extremes, which are what overflow. */
-static void fill_codes(int8_t *codes, int64_t count, int lowest) {
-    int style = (int)random_in(0, 3);
-    int run = 0;
-    for (int64_t k = 0; k < count; k++) {
-        if (k == 0 || (style == 2 && random_in(0, 7) == 0))
-            run = random_in(0, 1) ? 127 : lowest;
-        float normal = fmaxf(fminf(random_normal() * 40, 127), -127);
-        codes[k] = (int8_t)(style == 0 ? random_in(lowest, 127) : style == 1 ? (int)normal : run);
-    }
-}
-
-/* Packs a strip, and finds its bounds, straight from kernels.h's description. */
-static fr_weights pack_weights(const int8_t *codes, int32_t panels, int32_t groups,
-                               uint16_t *bounds) {
-    int64_t depth = (int64_t)groups * FR_GROUP;
-    uint8_t *packed = fenced((size_t)(panels * depth * FR_PANEL));
-    float *energies = fenced((size_t)depth * sizeof *energies);
-    int32_t *peaks = fenced(2 * sizeof *peaks * (size_t)groups);
-    for (int64_t n = 0; n < (int64_t)panels * FR_PANEL; n++) {
-        for (int64_t k = 0; k < depth; k++)
-            packed[(n / FR_PANEL * depth + k / 4 * 4) * FR_PANEL + n % FR_PANEL * 4 + k % 4] =
-                (uint8_t)(codes[n * depth + k] + FR_WEIGHT_OFFSET);
-        PORTABLE->survey_weights(codes + n * depth, groups, energies, peaks);
-    }
-    for (int32_t lane = 0; lane < 2 * groups; lane++)
-        bounds[lane] = (uint16_t)fr_min(32767LL * 32767 / fr_max(peaks[lane], 1), 65534);
-    return (fr_weights){packed, depth * FR_PANEL, panels, groups};
-}
-
-static void make_safe(int8_t *codes, int32_t groups, const uint16_t *bounds) {
-    int32_t depth = groups * FR_GROUP;
-    int8_t *before = memcpy(malloc((size_t)depth + 1), codes, (size_t)depth);
-    int32_t *features = malloc(((size_t)depth + 1) * sizeof *features);
-    int32_t count = TESTED->product->make_safe(codes, groups, bounds, features, depth);
-    assert_in_range(count, 0, depth);
-    if (count > 0) {
-        int8_t *again = calloc((size_t)fr_round_up(depth, FR_CODE_PADDING), 1);
-        memcpy(again, before, (size_t)depth);
-        assert_int_equal(TESTED->product->make_safe(again, groups, bounds, features, count - 1),
-                         -1);
-        free(again);
-    }
-    for (int32_t i = 0; i < count; i++)
-        before[features[i]] = 0;
-    assert_memory_equal(before, codes, (size_t)depth);
-    free(before);
-    free(features);
-}
-
-static void check_product(int32_t panels, int32_t groups, int32_t terms, bool safe_level) {
-    const fr_product_kernels *product = TESTED->product;
-    int64_t depth = (int64_t)groups * FR_GROUP;
-    int64_t padded = fr_round_up(depth, FR_CODE_PADDING);
-    int64_t columns = (int64_t)panels * FR_PANEL;
-    int8_t *w = fenced((size_t)(columns * depth));
-    fill_codes(w, columns * depth, -128);
-    uint16_t *bounds = fenced((size_t)padded / FR_GROUP * 2 * sizeof *bounds);
-    fr_weights weights = pack_weights(w, panels, groups, bounds);
-
-    fr_tile tile = {.slots = (int32_t)random_in(terms, product->tile_terms), .terms = terms};
-    tile.data =
-        fenced((size_t)tile.slots * (size_t)(product->term_bytes + groups * product->group_bytes));
-    int8_t *x = fenced((size_t)(terms * padded));
-    for (int32_t t = 0; t < terms; t++) {
-        int8_t *term = x + t * padded;
-        fill_codes(term, depth, -127);
-        for (int64_t k = 0; k < depth && safe_level; k++)
-            term[k] = (int8_t)(term[k] * FR_SAFE_LEVEL / 127);
-        if (product->make_safe && !safe_level)
-            make_safe(term, groups, bounds);
-        product->pack_term(term, groups, &tile, t);
-    }
-    int32_t *sums = random_bytes((int64_t)terms * FR_STRIP * (int64_t)sizeof *sums);
-    product->dot(&tile, &weights, sums);
-    for (int64_t t = 0; t < terms; t++) {
-        for (int64_t n = 0; n < columns; n++) {
-            int64_t exact = 0;
-            for (int64_t k = 0; k < depth; k++)
-                exact += (int64_t)x[t * padded + k] * w[n * depth + k];
-            assert_int_equal(sums[t * FR_STRIP + n], exact);
-        }
-    }
-    free_fenced();
-}
-
-/* Against 64-bit arithmetic, which checks the portable kernel too. */
-TEST(product_is_exact) {
-    for (int32_t panels = 1; panels <= FR_STRIP_PANELS; panels++)
-        for (int32_t terms = 1; terms <= TESTED->product->tile_terms; terms++)
-            for (int trial = 0; trial < 4; trial++)
-                check_product(panels, (int32_t)random_in(0, 20), terms, trial == 0);
-    for (int trial = 0; trial < 3; trial++)
-        check_product(1, FR_SLICE_GROUPS, 2, false);
-}
-
-TEST(float_product) {
+TEST(shorts_and_floats) {
     EACH_TRIAL {
-        int32_t rows = (int32_t)random_in(1, FR_MOST_TILE_TERMS);
-        int64_t depth = random_in(1, 70), stride = fr_round_up(depth, FR_GROUP);
-        float *x = fenced_normals(rows * depth), *staged = fenced_normals(rows * stride);
-        float *panel = fenced_normals(depth * FR_PANEL), *bias = fenced_normals(FR_PANEL);
-        x[depth - 1] = trial % 2 ? NAN : -10;
-        float *values[] = {fenced_normals((int64_t)rows * FR_STRIP),
-                           fenced_normals((int64_t)rows * FR_STRIP)};
+        int64_t count = random_in(1, 200), padded = fr_round_up(count, FR_CODE_PADDING);
+        float *x = fenced_normals(count), *rows[2], *residues[2], runs[2], largest[2];
+        int16_t *codes[2];
         for (int i = 0; i < 2; i++) {
             const fr_kernels *kernels = i ? PORTABLE : TESTED;
-            for (int64_t row = 0; row < rows; row++)
-                assert_int_equal(
-                    kernels->stage_floats(x + row * depth, depth, 9, staged + row * stride),
-                    row == 0);
-            kernels->dot_floats(staged, stride, rows, depth, panel, bias, values[i]);
+            kernels->quantize_shorts(x, count, 0.5F, 30000, codes[i] = random_bytes(2 * padded));
+            kernels->subtract(x, count, codes[i], FR_INT16, 1 / 15000.0, residues[i] = fenced_normals(count));
+            runs[i] = kernels->largest_run(x, count, 0.5F, 2);
+            largest[i] = kernels->stage_floats(x, count, 4, rows[i] = fenced_normals(fr_round_up(count, 16)));
         }
-        for (int64_t at = 0; at < (int64_t)rows * FR_STRIP; at += FR_STRIP)
-            expect_near(values[0] + at, values[1] + at, FR_PANEL, 10);
+        assert_memory_equal(codes[0], codes[1], (size_t)(2 * padded));
+        assert_memory_equal(rows[0], rows[1], (size_t)fr_round_up(count, 16) * sizeof(float));
+        assert_true(largest[0] == largest[1]);
+        expect_near(residues[0], residues[1], count, 0);
+        expect_near(&runs[0], &runs[1], 1, 0);
     }
+}
+
+TEST(packing_and_scales) {
+    EACH_TRIAL {
+        int32_t rows = (int32_t)random_in(1, FR_PANEL);
+        int64_t bytes = 4 * random_in(1, 50), packed = fr_round_up(bytes, FR_GROUP) * FR_PANEL;
+        float *w = fenced_normals(rows * bytes / 4), *factors = fenced_normals(rows), *scales[2];
+        w[random_in(0, rows * bytes / 4 - 1)] = trial % 3 ? 1 : -INFINITY;
+        factors[rows - 1] = trial % 2 ? 0 : 1e-38F;
+        uint8_t *panels[2];
+        for (int i = 0; i < 2; i++) {
+            const fr_kernels *kernels = i ? PORTABLE : TESTED;
+            assert_int_equal(kernels->pack_panel(w, bytes, rows, bytes, FR_FLOATS, panels[i] = random_bytes(packed)), trial % 3 != 0);
+            assert_int_equal(kernels->fold_scales(NULL, 127, factors, 2, rows, scales[i] = fenced_normals(FR_PANEL)), trial % 2);
+        }
+        assert_memory_equal(panels[0], panels[1], (size_t)packed);
+        assert_memory_equal(scales[0], scales[1], FR_PANEL * sizeof(float));
+    }
+}
+
+/* Scales of nearly equal merit may be ranked differently, so this compares their errors. */
+TEST(quantize_nibbles) {
+    EACH_TRIAL {
+        int64_t count = random_in(1, 70);
+        float *x = fenced_normals(count), errors[2] = {0};
+        int8_t *codes = fenced((size_t)count);
+        for (int i = 0; i < 2; i++) {
+            float scale = fr_from_bfloat16((i ? PORTABLE : TESTED)->quantize_nibbles(x, count, 8, codes));
+            for (int64_t k = 0; k < count; k++) {
+                assert_true(codes[k] >= -8 && codes[k] <= 7);
+                errors[i] += powf(x[k] - (float)codes[k] * scale * 8, 2);
+            }
+        }
+        assert_true(fabsf(errors[0] - errors[1]) < 1e-4F && errors[0] < 0.03F * (float)count);
+    }
+}
+
+static fr_weights random_weights(fr_format format, int32_t groups) {
+    int32_t panels = (int32_t)random_in(1, FR_STRIP_PANELS);
+    int64_t stride = (int64_t)groups * FR_GROUP_BYTES;
+    fr_weights weights = {random_bytes(panels * stride), stride, panels, groups, format, .row_stride = stride / FR_PANEL};
+    for (int64_t p = 0; p < panels; p++)
+        weights.rows[p] = weights.codes + p * stride;
+    if (format == FR_NIBBLES) {
+        weights.scale_length = 32;
+        weights.scales_stride = (int64_t)groups * FR_PANEL;
+        uint16_t *scales = fenced((size_t)(panels * weights.scales_stride) * sizeof *scales);
+        for (int64_t i = 0; i < panels * weights.scales_stride; i++)
+            scales[i] = fr_to_bfloat16(random_normal());
+        weights.scales = scales;
+    }
+    return weights;
 }
 
 TEST(scale_and_add) {
     EACH_TRIAL {
         enum { ROWS = 3, EXCEPTIONS = 5, VALUES = ROWS * FR_STRIP };
-        int32_t groups = (int32_t)random_in(1, 9), panels = (int32_t)random_in(1, FR_STRIP_PANELS);
-        int64_t stride = (int64_t)groups * FR_GROUP_BYTES;
-        fr_weights weights = {random_bytes(panels * stride), stride, panels, groups};
+        fr_format format = (fr_format)(trial % FR_BFLOATS);
+        fr_weights weights = random_weights(format, (int32_t)random_in(1, 9));
         fr_exception exceptions[EXCEPTIONS];
         for (int e = 0; e < EXCEPTIONS; e++)
-            exceptions[e] =
-                (fr_exception){(int32_t)random_in(0, groups * FR_GROUP - 1), random_normal()};
+            exceptions[e] = (fr_exception){(int32_t)random_in(0, weights.groups * fr_group_length(format) - 1), random_normal() / (format == FR_SHORTS ? 256 : 1)};
         fr_encoded_row rows[ROWS];
         for (int r = 0; r < ROWS; r++)
-            rows[r] = (fr_encoded_row){{1, 0.01, 0.0001},
-                                       exceptions,
-                                       (int32_t)random_in(0, EXCEPTIONS),
-                                       (int16_t)random_in(1, FR_MOST_TERMS),
-                                       false};
-        int32_t *sums = fenced(sizeof *sums * FR_MOST_TERMS * VALUES);
+            rows[r] = (fr_encoded_row){{1, 0.01, 0.0001}, exceptions, (int32_t)random_in(0, EXCEPTIONS), (int16_t)random_in(1, FR_MOST_TERMS), false};
+        uint32_t *sums = fenced(sizeof *sums * FR_MOST_TERMS * VALUES);
         for (int i = 0; i < FR_MOST_TERMS * VALUES; i++)
-            sums[i] = (int32_t)random_in(-500, 500);
+            sums[i] = fr_formats[format].sums_floats ? fr_float_bits(200 * random_normal()) : (uint32_t)random_in(-500, 500);
         float *scales = fenced_normals(FR_STRIP), *bias = fenced_normals(FR_STRIP);
         int32_t columns = (int32_t)random_in(1, FR_STRIP);
-        float *addend = fenced_normals(columns);
-        float *values[] = {fenced_normals(VALUES), fenced_normals(VALUES)};
+        float *addend = fenced_normals(columns), *values[2][ROWS];
         for (int i = 0; i < 2; i++) {
             const fr_kernels *kernels = i ? PORTABLE : TESTED;
-            kernels->scale(rows, ROWS, sums, &weights, scales, bias, values[i]);
-            kernels->add(values[i], addend, columns);
+            for (int r = 0; r < ROWS; r++)
+                values[i][r] = fenced_normals(1 + FR_STRIP);
+            kernels->scale(rows, ROWS, sums, &weights, scales, bias, values[i], 1);
+            kernels->add(values[i][0] + 1, addend, -3, columns);
         }
-        for (int64_t at = 0; at < VALUES; at += FR_STRIP)
-            expect_near(values[0] + at, values[1] + at, (int64_t)panels * FR_PANEL, 1000);
+        for (int r = 0; r < ROWS; r++)
+            expect_near(values[0][r] + 1, values[1][r] + 1, (int64_t)weights.panels * FR_PANEL, 1000);
     }
 }
 
@@ -366,8 +317,9 @@ static int run_group(void) {
         cmocka_unit_test(weight_kernels),
         cmocka_unit_test(survey_and_find_beyond),
         cmocka_unit_test(quantize_and_subtract),
-        cmocka_unit_test(product_is_exact),
-        cmocka_unit_test(float_product),
+        cmocka_unit_test(shorts_and_floats),
+        cmocka_unit_test(packing_and_scales),
+        cmocka_unit_test(quantize_nibbles),
         cmocka_unit_test(scale_and_add),
         cmocka_unit_test(activate),
         cmocka_unit_test(extend),

@@ -165,8 +165,8 @@ TEST(bad_arguments_are_errors) {
     FAILS(fr_linear_apply(layer, NULL, NULL, NULL, &y), FR_ERROR_VALUE, "x must not be NULL");
     FAILS(fr_linear_create(NULL, NULL, &made), FR_ERROR_VALUE, "weight must not be NULL");
     fr_linear_options options = {0};
-    FAILS(fr_linear_create(x, &options, &made), FR_ERROR_VALUE, "FR_LINEAR_OPTIONS_INIT");
-    options = (fr_linear_options)FR_LINEAR_OPTIONS_INIT;
+    FAILS(fr_linear_create(x, &options, &made), FR_ERROR_VALUE, "FR_OPTIONS");
+    options = FR_OPTIONS(fr_linear_options);
     options.activation = (fr_activation)7;
     FAILS(fr_linear_create(x, &options, &made), FR_ERROR_VALUE, "activation number 7");
     numbers[3] = NAN;

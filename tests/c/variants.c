@@ -3,13 +3,15 @@
 #include "devices/cpu/processor.h"
 #include "devices/cpu/state.h"
 
-extern const fr_kernels fr_kernels_emulated_avx512, fr_kernels_emulated_avx512_vnni;
+extern const fr_kernels fr_kernels_emulated_avx512, fr_kernels_emulated_avx512_vnni, fr_kernels_emulated_amx, fr_kernels_avx_vnni_as_avx512;
 
 const fr_kernels *variant(int index) {
 #ifdef FR_TEST_EMULATED
-    if (index < 2)
-        return index ? &fr_kernels_emulated_avx512 : &fr_kernels_emulated_avx512_vnni;
-    index -= 2;
+    const fr_kernels *extras[] = {&fr_kernels_emulated_amx, &fr_kernels_emulated_avx512_vnni, &fr_kernels_emulated_avx512, &fr_kernels_avx_vnni_as_avx512};
+    int count = __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") ? 4 : 3;
+    if (index < count)
+        return extras[index];
+    index -= count;
 #endif
     return fr_runnable_kernels(index);
 }
@@ -24,7 +26,11 @@ int for_each_variant(int (*run_group)(void)) {
     const char *name;
     if (fr_cpu_isa(&name) != FR_OK)
         return 1;
-    int failures = 0;
+    /* So that a run under an emulator cannot pass by testing less than it is meant to. */
+    const char *expected = getenv("EXPECTED_ISA");
+    int failures = expected && strcmp(expected, name) != 0;
+    if (failures)
+        print_error("The instruction set is %s, not %s\n", name, expected);
     for (int i = 0; variant(i); i++) {
         fr_cpu.kernels = variant(i);
         print_message("Kernels: %s\n", fr_cpu.kernels->name);

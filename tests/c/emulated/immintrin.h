@@ -8,6 +8,8 @@
 #include <math.h>
 #include <simde/x86/avx512.h>
 
+#include "amx.h"
+
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
 #undef _mm512_cvtps_epi32
@@ -54,6 +56,12 @@ EACH_LANE(truncate_doubles, simde__m256i, int32_t, 8, v[i], simde__m512d v)
 EACH_LANE(narrow_doubles, simde__m256, float, 8, v[i], simde__m512d v)
 EACH_LANE(gather_ints, simde__m512i, int32_t, 16, table[((int_lanes)indices)[i]],
           simde__m512i indices, const int32_t *table)
+typedef uint16_t half_lanes __attribute__((vector_size(32)));
+EACH_LANE(widen_halves, simde__m512i, int32_t, 16, ((half_lanes)v)[i], simde__m256i v)
+#undef _mm512_cvtepu16_epi32
+#undef _mm512_dpwssd_epi32
+#define _mm512_cvtepu16_epi32 widen_halves
+#define _mm512_dpwssd_epi32(sums, a, b) _mm512_add_epi32(sums, _mm512_madd_epi16(a, b))
 #undef _mm512_cvttpd_epi32
 #undef _mm512_cvtpd_ps
 #undef _mm512_i32gather_epi32

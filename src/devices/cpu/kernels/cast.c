@@ -108,6 +108,8 @@ static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype
         from_float(to, to_dtype, from, count);
     } else if (dtype == FR_FLOAT64) {
         from_double(to, to_dtype, from, count);
+    } else if (to_dtype == FR_FLOAT32 && fr_dtypes[dtype].kind == FR_KIND_FLOAT) {
+        widen(to, from, dtype, count);
     } else {
         widen(wide.bytes, from, dtype, count);
         bool is_float = fr_dtypes[dtype].kind == FR_KIND_FLOAT;

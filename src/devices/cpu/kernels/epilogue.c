@@ -6,9 +6,13 @@
 
 enum { PANEL_VECTORS = FR_PANEL / FR_LANES, STRIP_VECTORS = FR_STRIP / FR_LANES };
 
+/* A short strip repeats its last panel, and the columns past its end are never stored. */
+FR_INLINE int64_t panel_at(const fr_weights *weights, int64_t panel) {
+    return fr_min(panel, weights->panels - 1);
+}
+
 /* The feature's field is masked where it lies in each lane, and the value makes up for the shift. */
-FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weights *weights,
-                             const int64_t *panels, fr_format format) {
+FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weights *weights, fr_format format) {
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "lanes are read as little-endian");
     const int bits = 32 >> fr_formats[format].unit_shift;
     uint32_t feature = (uint32_t)exception.feature;
@@ -20,7 +24,7 @@ FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weig
     const uint16_t *scales = format == FR_NIBBLES ? fr_scales_at(weights, 0, feature) : NULL;
     FR_UNROLL
     for (int64_t j = 0; j < STRIP_VECTORS; j++) {
-        int64_t panel = panels[j / PANEL_VECTORS], lane = j % PANEL_VECTORS * FR_LANES;
+        int64_t panel = panel_at(weights, j / PANEL_VECTORS), lane = j % PANEL_VECTORS * FR_LANES;
         fr_bits stored = (fr_bits)fr_load_ints(units + panel * weights->panel_stride + 4 * lane);
         if (!fr_formats[format].flip)
             stored ^= offset;
@@ -31,12 +35,11 @@ FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weig
     }
 }
 
-FR_INLINE void add_unpacked_exception(fr_real *row, fr_exception exception, const fr_weights *weights,
-                                      const int64_t *panels) {
+FR_INLINE void add_unpacked_exception(fr_real *row, fr_exception exception, const fr_weights *weights) {
     int32_t column[FR_STRIP];
     for (int64_t p = 0; p < FR_STRIP_PANELS; p++)
         for (int64_t lane = 0; lane < FR_PANEL; lane++)
-            column[p * FR_PANEL + lane] = (int8_t)weights->rows[panels[p]][lane * weights->row_stride + exception.feature];
+            column[p * FR_PANEL + lane] = (int8_t)weights->rows[panel_at(weights, p)][lane * weights->row_stride + exception.feature];
     FR_UNROLL
     for (int64_t j = 0; j < STRIP_VECTORS; j++)
         row[j] = fr_fma(fr_to_real(fr_load_ints(column + j * FR_LANES)), fr_splat(exception.value), row[j]);
@@ -47,15 +50,9 @@ FR_INLINE fr_real load_sums(const int32_t *sums, fr_format format) {
 }
 
 FR_INLINE void scale(const fr_encoded_row *rows, int32_t count, const int32_t *sums,
-                     const fr_weights *given, const float *scales, const float *bias, float *values,
-                     fr_format format) {
-    /* A short strip repeats its last panel, and the columns past its end are never stored. */
-    const fr_weights weights = *given;
-    int64_t panels[FR_STRIP_PANELS];
-    for (int64_t p = 0; p < FR_STRIP_PANELS; p++)
-        panels[p] = fr_min(p, weights.panels - 1);
-
-    for (const fr_encoded_row *row = rows; row < rows + count; row++, values += FR_STRIP) {
+                     const fr_weights *weights, const float *scales, const float *bias, float *const *values, int64_t start, fr_format format) {
+    for (const fr_encoded_row *row = rows; row < rows + count; row++) {
+        float *own = *values++ + start;
         fr_real total[STRIP_VECTORS];
         FR_UNROLL
         for (int64_t j = 0; j < STRIP_VECTORS; j++)
@@ -68,27 +65,26 @@ FR_INLINE void scale(const fr_encoded_row *rows, int32_t count, const int32_t *s
         }
         for (int32_t e = 0; e < row->exception_count; e++) {
             if (format == FR_UNPACKED)
-                add_unpacked_exception(total, row->exceptions[e], given, panels);
+                add_unpacked_exception(total, row->exceptions[e], weights);
             else
-                add_exception(total, row->exceptions[e], &weights, panels, format);
+                add_exception(total, row->exceptions[e], weights, format);
         }
         FR_UNROLL
         for (int64_t j = 0, at = 0; j < STRIP_VECTORS; j++, at += FR_LANES)
-            fr_store(values + at, fr_fma(total[j], fr_load(scales + at), fr_load(bias + at)));
+            fr_store(own + at, fr_fma(total[j], fr_load(scales + at), fr_load(bias + at)));
     }
 }
 
 void FR_KERNEL(scale)(const fr_encoded_row *rows, int32_t count, const void *sums,
-                      const fr_weights *weights, const float *scales, const float *bias,
-                      float *values) {
+                      const fr_weights *weights, const float *scales, const float *bias, float *const *values, int64_t start) {
     if (weights->format == FR_BYTES)
-        scale(rows, count, sums, weights, scales, bias, values, FR_BYTES);
+        scale(rows, count, sums, weights, scales, bias, values, start, FR_BYTES);
     else if (weights->format == FR_UNPACKED)
-        scale(rows, count, sums, weights, scales, bias, values, FR_UNPACKED);
+        scale(rows, count, sums, weights, scales, bias, values, start, FR_UNPACKED);
     else if (weights->format == FR_NIBBLES)
-        scale(rows, count, sums, weights, scales, bias, values, FR_NIBBLES);
+        scale(rows, count, sums, weights, scales, bias, values, start, FR_NIBBLES);
     else /* The float formats have no exceptions, and are otherwise like this one. */
-        scale(rows, count, sums, weights, scales, bias, values, FR_SHORTS);
+        scale(rows, count, sums, weights, scales, bias, values, start, FR_SHORTS);
 }
 
 void FR_KERNEL(add)(float *values, const float *addend, float factor, int32_t columns) {

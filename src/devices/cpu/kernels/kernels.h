@@ -244,10 +244,10 @@ typedef struct fr_kernels {
 
     const fr_product_kernels *products[FR_FORMATS];
 
-    /* values[row] = (the row's sums at their steps + its exceptions' products) * scales + bias.
-     * `sums` has the rows' terms in order. Everything is aligned, and FR_STRIP wide. */
+    /* values[row] + start = (the row's sums at their steps + its exceptions' products) * scales + bias.
+     * `sums` has the rows' terms in order. Everything is FR_STRIP wide. */
     void (*scale)(const fr_encoded_row *rows, int32_t count, const void *sums,
-                  const fr_weights *weights, const float *scales, const float *bias, float *values);
+                  const fr_weights *weights, const float *scales, const float *bias, float *const *values, int64_t start);
     void (*add)(float *values, const float *addend, float factor, int32_t columns);
     const fr_activate *activate; /* by fr_activation */
 

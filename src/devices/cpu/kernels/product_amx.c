@@ -4,10 +4,6 @@
 #include "base/size.h"
 #include "devices/cpu/kernels/byte_sums.h"
 
-#ifdef FR_AMX_MODEL
-#include FR_AMX_MODEL
-#endif
-
 enum { ROW_BYTES = 64, STEP_GROUPS = ROW_BYTES / FR_GROUP, STEP_BYTES = STEP_GROUPS * FR_GROUP_BYTES };
 
 /* Other libraries configure the tiles as they like, so each run does so again. */

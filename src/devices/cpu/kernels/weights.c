@@ -5,17 +5,12 @@
 #include "devices/cpu/kernels/simd.h"
 
 float FR_KERNEL(largest)(const float *x, int64_t count) {
-    /* As integers, magnitudes keep their order, and NaN is above them all. */
-    int32_t largest = 0;
-    for (int64_t i = 0; i < count; i++) {
-        int32_t bits;
-        memcpy(&bits, &x[i], sizeof bits);
-        bits &= INT32_MAX;
-        largest = bits > largest ? bits : largest;
+    fr_ints largest[2] = {0};
+    for (int64_t i = 0; i < count; i += (int64_t)2 * FR_LANES) {
+        largest[0] = fr_max_ints(largest[0], fr_magnitude(fr_load_some(x, i, count)));
+        largest[1] = fr_max_ints(largest[1], fr_magnitude(fr_load_some(x, i + FR_LANES, count)));
     }
-    float value;
-    memcpy(&value, &largest, sizeof value);
-    return value;
+    return fr_bits_float((uint32_t)fr_max_of_lanes(fr_max_ints(largest[0], largest[1])));
 }
 
 /* In double, x * range is exact and the quotient cannot land on a tie by accident. */

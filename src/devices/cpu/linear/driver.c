@@ -12,7 +12,6 @@ typedef struct worker_state {
     fr_block block;
     fr_strip strip;
     fr_results results;
-    float *values;
 } worker_state;
 
 typedef struct linear_job {
@@ -26,10 +25,9 @@ typedef struct linear_job {
 
 static void lay_out(const linear_job *job, worker_state *state, fr_arena *arena) {
     fr_arena_take(arena, 1, sizeof *state);
-    state->values = fr_arena_take(arena, FR_MOST_TILE_TERMS, FR_STRIP * sizeof(float));
     fr_results_lay_out(&state->results, job->args, job->layer, job->plan.block_rows, arena);
     fr_block_lay_out(&state->block, job->layer, job->plan.block_rows, arena);
-    state->strip = fr_strip_lay_out(job->layer, arena);
+    fr_strip_lay_out(&state->strip, job->layer, arena);
 }
 
 static worker_state *state_of(const linear_job *job, int32_t worker) {
@@ -60,7 +58,8 @@ static void load_block(const linear_job *job, worker_state *state, int64_t index
         fr_run run = fr_walk_run(&job->rows, position, end);
         for (int64_t i = 0; i < run.length; i++, position++) {
             fr_results_add_row(&state->results, state->block.row_count, row_address(args->result, &run, RESULT, i), row_address(args->addend, &run, ADDEND, i));
-            fr_block_add(&state->block, fr_span_of_row(args->x, row_address(args->x, &run, X, i), 0), maximum_of(job, position));
+            fr_span x = fr_span_of_row(args->x, row_address(args->x, &run, X, i), 0);
+            fr_block_add(&state->block, &x, maximum_of(job, position));
         }
     }
 }
@@ -73,9 +72,13 @@ static void compute_strip(const linear_job *job, worker_state *state, int64_t st
     for (int32_t tile = 0; tile < state->block.tile_count; tile++) {
         patch.first_row = state->block.tiles[tile].first;
         patch.rows = state->block.tiles[tile].count;
-        fr_results_prefetch(&state->results, patch);
-        fr_block_multiply(&state->block, tile, &state->strip, state->values);
-        fr_results_store(&state->results, patch, state->values);
+        fr_results_prefetch(&state->results, &patch);
+        if (fr_values_are_results(&state->results, &patch)) {
+            fr_block_multiply(&state->block, tile, &state->strip, (float *const *)state->results.rows + patch.first_row, patch.first_column);
+        } else {
+            fr_block_multiply(&state->block, tile, &state->strip, state->results.values, 0);
+            fr_results_store(&state->results, &patch);
+        }
     }
 }
 

@@ -28,7 +28,7 @@ static bool encode_floats(const fr_encoder *encoder, const float *x, fr_encoded_
     float largest = fr_cpu.kernels->stage_floats(x, encoder->layer->depth, 1, encoder->codes[0]);
     if (!isfinite(largest))
         return false;
-    float norm = largest > 0x1p60F ? 0x1p-64F : largest > 0 && largest < 0x1p-60F ? 0x1p64F : 1;
+    float norm = largest > 0x1p100F ? 0x1p-24F : largest > 0 && largest < 0x1p-60F ? 0x1p64F : 1;
     row->extreme = norm != 1;
     if (row->extreme)
         fr_cpu.kernels->stage_floats(x, encoder->layer->depth, norm, encoder->codes[0]);
@@ -74,14 +74,14 @@ static void make_codes_safe(const fr_encoder *encoder, fr_exception *exceptions,
     }
 }
 
-static bool encode_at(const fr_encoder *encoder, fr_span x, float maximum, fr_exception *exceptions, fr_encoded_row *row) {
+static bool encode_at(const fr_encoder *encoder, const fr_span *x, float maximum, fr_exception *exceptions, fr_encoded_row *row) {
     const fr_cpu_layer *layer = encoder->layer;
     fr_dtype dtype = fr_formats[layer->format].codes;
-    if (x.dtype == FR_INT8 || x.dtype == FR_INT16) {
-        fr_cpu.kernels->cast(fr_span_of_array(encoder->codes[0], dtype), x, layer->depth);
-        dtype = x.dtype;
+    if (x->dtype == FR_INT8 || x->dtype == FR_INT16) {
+        fr_cpu.kernels->cast(fr_span_of_array(encoder->codes[0], dtype), *x, layer->depth);
+        dtype = x->dtype;
     } else {
-        const float *values = fr_read_floats(x, layer->depth, encoder->spare);
+        const float *values = fr_read_floats(*x, layer->depth, encoder->spare);
         if (!isfinite(fr_cpu.kernels->largest(values, layer->depth)))
             return false;
         fr_cpu.kernels->quantize_exactly(values, layer->depth, maximum, dtype, encoder->codes[0]);
@@ -93,16 +93,16 @@ static bool encode_at(const fr_encoder *encoder, fr_span x, float maximum, fr_ex
     return true;
 }
 
-void fr_encode_row(const fr_encoder *encoder, fr_span x, const float *maximum, fr_exception *exceptions, fr_encoded_row *row) {
+void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *maximum, fr_exception *exceptions, fr_encoded_row *row) {
     const fr_cpu_layer *layer = encoder->layer;
     *row = (fr_encoded_row){.exceptions = exceptions};
     bool is_finite;
     if (fr_formats[layer->format].codes == FR_FLOAT32)
-        is_finite = encode_floats(encoder, fr_read_floats(x, layer->depth, encoder->spare), row);
+        is_finite = encode_floats(encoder, fr_read_floats(*x, layer->depth, encoder->spare), row);
     else if (maximum)
         is_finite = encode_at(encoder, x, *maximum, exceptions, row);
     else
-        is_finite = fr_encode_dynamically(encoder, fr_read_floats(x, layer->depth, encoder->spare), exceptions, row);
+        is_finite = fr_encode_dynamically(encoder, fr_read_floats(*x, layer->depth, encoder->spare), exceptions, row);
     if (!is_finite) {
         memset(encoder->codes[0], 0, code_bytes(layer, layer->depth));
         row->steps[row->terms++] = NAN;

@@ -20,8 +20,10 @@ typedef struct fr_cpu_layer {
     int64_t maxima_stride; /* 0 if there is one for all */
     float range, gain;
 
-    /* A layer that lasts for one call reads its caller's weight, and has none of what follows. */
-    const fr_linear_weights *source;
+    /* A layer that lasts for one call reads its caller's arrays, and has none of what follows. */
+    const uint8_t *source;
+    int64_t source_rows, source_stride;
+    const float *source_bias;
 
     /* By packed column, padded to whole strips. A gated layer alternates panels of gates with
      * panels of their partners. */

@@ -43,7 +43,7 @@ static int32_t place_row(fr_block *block, int32_t terms) {
     return tile->terms - terms;
 }
 
-void fr_block_add(fr_block *block, fr_span x, const float *maximum) {
+void fr_block_add(fr_block *block, const fr_span *x, const float *maximum) {
     const fr_cpu_layer *layer = block->encoder.layer;
     if (block->row_count == 0) {
         block->extreme = false;
@@ -82,7 +82,7 @@ static void scale_widely(const fr_cpu_layer *layer, const fr_strip *strip, const
 
 /* Redoes the rows that the `scale` kernel cannot: those with extreme magnitudes, and all rows of a
  * layer that is several slices deep. Doubles add the slices' sums exactly. */
-static __attribute__((noinline)) void finish_widely(const fr_block *block, int32_t tile, const fr_strip *strip, float *values) {
+static __attribute__((noinline)) void finish_widely(const fr_block *block, int32_t tile, const fr_strip *strip, float *const *values, int64_t start) {
     const fr_cpu_layer *layer = block->encoder.layer;
     fr_tile_rows rows = block->tiles[tile];
     int64_t slices = count_slices(layer);
@@ -97,17 +97,17 @@ static __attribute__((noinline)) void finish_widely(const fr_block *block, int32
             sums[i] += fr_formats[layer->format].sums_floats ? (double)fr_bits_float((uint32_t)block->sums[i]) : (double)block->sums[i];
     }
     const fr_encoded_row *row = block->rows + rows.first;
-    for (int64_t term = 0; term < rows.terms; term += row->terms, row++, values += FR_STRIP)
+    for (int64_t term = 0; term < rows.terms; term += row->terms, row++, values++)
         if (row->extreme || strip->extreme || slices > 1)
-            scale_widely(layer, strip, row, sums + term * FR_STRIP, values);
+            scale_widely(layer, strip, row, sums + term * FR_STRIP, *values + start);
 }
 
-void fr_block_multiply(const fr_block *block, int32_t tile, const fr_strip *strip, float *values) {
+void fr_block_multiply(const fr_block *block, int32_t tile, const fr_strip *strip, float *const *values, int64_t start) {
     const fr_cpu_layer *layer = block->encoder.layer;
     fr_tile_rows rows = block->tiles[tile];
     fr_tile terms = slice_of_tile(block, tile, 0);
     layer->product->dot(&terms, &strip->weights, block->sums);
-    fr_cpu.kernels->scale(block->rows + rows.first, rows.count, block->sums, &strip->weights, strip->scales, strip->bias, values);
+    fr_cpu.kernels->scale(block->rows + rows.first, rows.count, block->sums, &strip->weights, strip->scales, strip->bias, values, start);
     if (block->extreme || strip->extreme || layer->groups > FR_SLICE_GROUPS)
-        finish_widely(block, tile, strip, values);
+        finish_widely(block, tile, strip, values, start);
 }

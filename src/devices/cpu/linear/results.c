@@ -3,9 +3,15 @@
 enum { MOST_VALUES = FR_MOST_TILE_TERMS * FR_STRIP };
 
 void fr_results_lay_out(fr_results *results, const fr_linear_args *args, const fr_cpu_layer *layer, int32_t most_rows, fr_arena *arena) {
-    *results = (fr_results){.args = args, .layer = layer};
+    results->args = args;
+    results->layer = layer;
+    results->largest = 0;
+    results->has_nan = false;
     results->rows = fr_arena_take(arena, most_rows, sizeof(char *));
     results->addends = fr_arena_take(arena, most_rows, sizeof(char *));
+    float *values = fr_arena_take(arena, MOST_VALUES, sizeof(float));
+    for (int64_t row = 0; values && row < FR_MOST_TILE_TERMS; row++)
+        results->values[row] = values + row * FR_STRIP;
     results->finished = fr_arena_take(arena, MOST_VALUES, sizeof(float));
     results->converted = fr_arena_take(arena, MOST_VALUES, sizeof(double));
 }
@@ -17,53 +23,65 @@ void fr_results_add_row(fr_results *results, int32_t row, char *start, char *add
 }
 
 /* A strip's results are short runs in many rows, which the hardware does not foresee. */
-void fr_results_prefetch(const fr_results *results, fr_patch_of_results patch) {
+void fr_results_prefetch(const fr_results *results, const fr_patch_of_results *patch) {
     const fr_view *view = results->args->result;
     int64_t size = fr_dtypes[view->dtype].size;
     if (view->strides[view->ndim - 1] != size)
         return;
-    for (int32_t row = patch.first_row; row < patch.first_row + patch.rows; row++)
-        for (int64_t at = 0; at < patch.columns * size; at += FR_CACHE_LINE)
-            __builtin_prefetch(results->rows[row] + patch.first_column * size + at, 1, 2);
+    int64_t start = patch->first_column * size, end = start + patch->columns * size;
+    char *const *rows = results->rows + patch->first_row;
+    for (int64_t at = start; at < end; at += FR_CACHE_LINE)
+        for (int32_t row = 0, count = patch->rows; row < count; row++)
+            __builtin_prefetch(rows[row] + at, 1, 2);
 }
 
-static void add_addend(const fr_results *results, fr_patch_of_results patch, float *values) {
+static void add_addend(const fr_results *results, const fr_patch_of_results *patch, float *values) {
     const fr_linear_args *args = results->args;
     float spare[FR_STRIP];
-    for (int32_t row = patch.first_row; row < patch.first_row + patch.rows; row++, values += FR_STRIP) {
-        fr_span addend = fr_span_of_row(args->addend, results->addends[row], patch.first_column);
-        fr_cpu.kernels->add(values, fr_read_floats(addend, patch.columns, spare), args->addend_scale, patch.columns);
+    for (int32_t row = patch->first_row; row < patch->first_row + patch->rows; row++, values += FR_STRIP) {
+        fr_span addend = fr_span_of_row(args->addend, results->addends[row], patch->first_column);
+        fr_cpu.kernels->add(values, fr_read_floats(addend, patch->columns, spare), args->addend_scale, patch->columns);
     }
 }
 
 /* The rows lie end to end, so that each step takes them all at once. */
-static void store_converted(fr_results *results, fr_patch_of_results patch, const float *values) {
+static void store_converted(fr_results *results, const fr_patch_of_results *patch, const float *values) {
     const fr_kernels *kernels = fr_cpu.kernels;
     const fr_linear_args *args = results->args;
-    float *rows[FR_MOST_TILE_TERMS];
-    for (int64_t row = 0; row < patch.rows; row++)
-        rows[row] = results->finished + row * patch.columns;
-    kernels->activate[results->layer->activation](values, patch.rows, patch.columns, results->layer->alpha, rows, 0);
+    const float *finished = values;
+    if (results->layer->activation != FR_ACTIVATION_NONE || patch->columns < FR_STRIP) {
+        float *rows[FR_MOST_TILE_TERMS];
+        for (int64_t row = 0; row < patch->rows; row++)
+            rows[row] = results->finished + row * patch->columns;
+        kernels->activate[results->layer->activation](values, patch->rows, patch->columns, results->layer->alpha, rows, 0);
+        finished = results->finished;
+    }
 
-    int64_t count = (int64_t)patch.rows * patch.columns;
+    int64_t count = (int64_t)patch->rows * patch->columns;
     if (args->largest)
-        results->largest = fr_larger_magnitude(results->largest, kernels->largest(results->finished, count));
+        results->largest = fr_larger_magnitude(results->largest, kernels->largest(finished, count));
     fr_dtype dtype = args->result->dtype;
-    fr_span from = fr_span_of_array(dtype == FR_FLOAT32 ? results->finished : results->converted, dtype);
+    fr_span from = fr_span_of_array(dtype == FR_FLOAT32 ? (const void *)finished : results->converted, dtype);
     if (dtype == FR_INT8)
-        results->has_nan |= kernels->quantize_exactly(results->finished, count, args->result_max, FR_INT8, from.data);
+        results->has_nan |= kernels->quantize_exactly(finished, count, args->result_max, FR_INT8, from.data);
     else if (dtype != FR_FLOAT32)
-        kernels->cast(from, fr_span_of_floats(results->finished), count);
-    for (int32_t row = 0; row < patch.rows; row++, from.data += patch.columns * from.stride)
-        kernels->cast(fr_span_of_row(args->result, results->rows[patch.first_row + row], patch.first_column), from, patch.columns);
+        kernels->cast(from, fr_span_of_array(finished, FR_FLOAT32), count);
+    for (int32_t row = 0; row < patch->rows; row++, from.data += patch->columns * from.stride) {
+        fr_span to = fr_span_of_row(args->result, results->rows[patch->first_row + row], patch->first_column);
+        if (to.stride == from.stride && !to.swapped)
+            memcpy(to.data, from.data, (size_t)(patch->columns * from.stride));
+        else
+            kernels->cast(to, from, patch->columns);
+    }
 }
 
-void fr_results_store(fr_results *results, fr_patch_of_results patch, float *values) {
+void fr_results_store(fr_results *results, const fr_patch_of_results *patch) {
     const fr_cpu_layer *layer = results->layer;
+    float *values = results->values[0];
     if (results->args->addend)
         add_addend(results, patch, values);
     if (results->are_direct)
-        fr_cpu.kernels->activate[layer->activation](values, patch.rows, patch.columns, layer->alpha, (float *const *)results->rows + patch.first_row, patch.first_column);
+        fr_cpu.kernels->activate[layer->activation](values, patch->rows, patch->columns, layer->alpha, (float *const *)results->rows + patch->first_row, patch->first_column);
     else
         store_converted(results, patch, values);
 }

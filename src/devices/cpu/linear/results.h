@@ -10,6 +10,7 @@ typedef struct fr_results {
     const fr_cpu_layer *layer;
     char **rows, **addends; /* where each of the block's rows starts */
     bool are_direct;        /* the activation can write them itself */
+    float *values[FR_MOST_TILE_TERMS]; /* a tile's, before the activation; its rows lie end to end */
     float *finished;
     void *converted;
     float largest; /* magnitude so far, or NaN, if that is measured */
@@ -27,8 +28,13 @@ typedef struct fr_patch_of_results {
     int32_t columns;
 } fr_patch_of_results;
 
-void fr_results_prefetch(const fr_results *results, fr_patch_of_results patch);
-/* `values` is FR_STRIP wide, and is overwritten. */
-void fr_results_store(fr_results *results, fr_patch_of_results patch, float *values);
+/* Whether the product can write them itself, since nothing more is to be done. */
+static inline bool fr_values_are_results(const fr_results *results, const fr_patch_of_results *patch) {
+    return results->are_direct && patch->columns == FR_STRIP && results->layer->activation == FR_ACTIVATION_NONE && !results->args->addend;
+}
+
+void fr_results_prefetch(const fr_results *results, const fr_patch_of_results *patch);
+/* From `values`, which it overwrites. */
+void fr_results_store(fr_results *results, const fr_patch_of_results *patch);
 
 #endif

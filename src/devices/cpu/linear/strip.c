@@ -18,7 +18,10 @@ fr_cpu_layer fr_layer_over(const fr_linear_weights *source, int64_t rows) {
         format = FR_UNPACKED;
     fr_cpu_layer layer = fr_cpu_layer_shape(format, weight->shape[0], weight->shape[1], source->activation);
     layer.alpha = source->activation_alpha;
-    layer.source = source;
+    layer.source = data_of(weight);
+    layer.source_rows = weight->shape[0];
+    layer.source_stride = weight->strides[0];
+    layer.source_bias = data_of(source->bias);
     layer.maxima = data_of(source->maxima);
     layer.maxima_stride = source->maxima && source->maxima->shape[0] > 1;
     layer.factors = data_of(source->factors);
@@ -31,28 +34,29 @@ static int64_t padded_row(const fr_cpu_layer *layer) {
     return fr_round_up(layer->groups * FR_GROUP, FR_CODE_PADDING);
 }
 
-fr_strip fr_strip_lay_out(const fr_cpu_layer *layer, fr_arena *arena) {
-    fr_strip strip = {.index = -1, .is_finite = true};
-    if (layer->source) {
-        strip.own_columns = fr_arena_take(arena, 2, FR_STRIP * sizeof(float));
-        strip.own_codes = fr_arena_take(arena, fr_min(layer->panels, FR_STRIP_PANELS) * FR_PANEL, (size_t)padded_row(layer));
-    }
-    if (strip.own_columns)
-        memset(strip.own_columns, 0, 2 * (FR_STRIP * sizeof(float)));
-    return strip;
+void fr_strip_lay_out(fr_strip *strip, const fr_cpu_layer *layer, fr_arena *arena) {
+    strip->index = -1;
+    strip->is_finite = true;
+    strip->weights.scales = NULL;
+    strip->weights.scale_phase = 0;
+    if (!layer->source)
+        return;
+    strip->own_columns = fr_arena_take(arena, 2, FR_STRIP * sizeof(float));
+    strip->own_codes = fr_arena_take(arena, fr_min(layer->panels, FR_STRIP_PANELS) * FR_PANEL, (size_t)padded_row(layer));
+    if (strip->own_columns)
+        memset(strip->own_columns, 0, 2 * (FR_STRIP * sizeof(float)));
 }
 
 /* Rows are read in place, unless that would reach past the weight's last. */
 static void point_at_rows(const fr_cpu_layer *layer, int64_t first_panel, fr_strip *strip) {
-    const fr_view *weight = layer->source->weight;
     fr_weights *weights = &strip->weights;
-    int64_t stride = weight->strides[0], padded = padded_row(layer);
+    int64_t stride = layer->source_stride, padded = padded_row(layer);
     fr_panel_rows last = fr_rows_of(layer, first_panel + weights->panels - 1);
-    bool in_place = last.count == FR_PANEL && (weight->shape[0] - last.first - FR_PANEL) * stride >= padded - layer->depth;
+    bool in_place = last.count == FR_PANEL && (layer->source_rows - last.first - FR_PANEL) * stride >= padded - layer->depth;
     weights->row_stride = in_place ? stride : padded;
     for (int64_t p = 0; p < weights->panels; p++) {
         fr_panel_rows rows = fr_rows_of(layer, first_panel + p);
-        weights->rows[p] = (const uint8_t *)data_of(weight) + rows.first * stride;
+        weights->rows[p] = layer->source + rows.first * stride;
         if (in_place)
             continue;
         uint8_t *copy = memset(strip->own_codes + p * FR_PANEL * padded, 0, (size_t)(FR_PANEL * padded));
@@ -63,7 +67,6 @@ static void point_at_rows(const fr_cpu_layer *layer, int64_t first_panel, fr_str
 }
 
 static void make_strip(const fr_cpu_layer *layer, int64_t first_panel, fr_strip *strip) {
-    const fr_view *weight = layer->source->weight;
     float *scales = strip->own_columns, *bias = scales + FR_STRIP;
     strip->scales = scales;
     strip->bias = bias;
@@ -72,12 +75,12 @@ static void make_strip(const fr_cpu_layer *layer, int64_t first_panel, fr_strip 
     if (layer->format == FR_UNPACKED)
         point_at_rows(layer, first_panel, strip);
     for (int64_t p = 0; p < strip->weights.panels; p++) {
-        strip->extreme |= !fr_fold_panel(layer, first_panel + p, data_of(layer->source->bias), scales + p * FR_PANEL, bias + p * FR_PANEL);
+        strip->extreme |= !fr_fold_panel(layer, first_panel + p, layer->source_bias, scales + p * FR_PANEL, bias + p * FR_PANEL);
         if (layer->format == FR_UNPACKED)
             continue;
         fr_panel_rows rows = fr_rows_of(layer, first_panel + p);
-        bool is_finite = fr_cpu.kernels->pack_panel((const char *)data_of(weight) + rows.first * weight->strides[0], weight->strides[0], rows.count, layer->depth * fr_dtypes[weight->dtype].size, layer->format, strip->own_codes + p * layer->panel_stride);
-        strip->is_finite &= is_finite || !fr_weights_are_floats(weight->dtype);
+        bool is_finite = fr_cpu.kernels->pack_panel(layer->source + rows.first * layer->source_stride, layer->source_stride, rows.count, layer->depth * 4 >> fr_formats[layer->format].unit_shift, layer->format, strip->own_codes + p * layer->panel_stride);
+        strip->is_finite &= is_finite || fr_formats[layer->format].codes != FR_FLOAT32;
     }
 }
 

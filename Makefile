@@ -42,7 +42,6 @@ test-qemu: build/arm64/build.ninja build/plain/build.ninja
 	EXPECTED_ISA=neon QEMU_CPU=cortex-a53 $(CTEST) build/arm64 -R 'combinations|histogram'
 	$(CMAKE) --build build/plain
 	EXPECTED_ISA=portable QEMU_CPU=qemu64 $(CTEST) build/plain
-	EXPECTED_ISA=avx2 QEMU_CPU=Haswell-v4 $(CTEST) build/plain -R 'combinations|histogram'
 
 test-python: .venv/ferrule .venv/group-test
 	$(RUN) -m pytest

@@ -64,33 +64,82 @@ def other_tables(sizes: list[Shape], native: Native) -> list[Table]:
         def contenders(shape: Shape) -> dict[str, Contender]:
             return native.float_contenders(Problem.normal(shape, gelu=dtype != "int16"), dtype)
 
-        return Table(f"c-{dtype}", f"{dtype} from C, against oneDNN", about, sizes, contenders, target, plotted=True)
+        return Table(
+            f"c-{dtype}",
+            f"{dtype} from C, against oneDNN",
+            about,
+            sizes,
+            contenders,
+            target,
+            plotted=True,
+        )
 
     def from_python(dtype: str) -> Table:
         def contenders(shape: Shape) -> dict[str, Contender]:
             return python_peers.float_contenders(Problem.normal(shape, gelu=True), dtype)
 
         about = "PyTorch tensors of that type in and out, against `linear` and then `gelu`."
-        return Table(f"torch-{dtype}", f"{dtype} from Python, against PyTorch", about, sizes, contenders, 1.3, plotted=True)
+        return Table(
+            f"torch-{dtype}",
+            f"{dtype} from Python, against PyTorch",
+            about,
+            sizes,
+            contenders,
+            1.3,
+            plotted=True,
+        )
 
-    def plain(contenders: Callable[[Problem], dict[str, Contender]]) -> Callable[[Shape], dict[str, Contender]]:
+    def plain(
+        contenders: Callable[[Problem], dict[str, Contender]],
+    ) -> Callable[[Shape], dict[str, Contender]]:
         return lambda shape: contenders(Problem.normal(shape))
 
     def fc(m: int) -> Table:
         about = "`fc` on int8 codes as they are, measuring `out_max`. A ratio of 0.67 is 1.5 times as long."
-        return Table(f"fc-{m}", f"fc against Linear, M = {m}", about, [s for s in sizes if s.m == m], unpacked, 1 / 1.5)
+        return Table(
+            f"fc-{m}",
+            f"fc against Linear, M = {m}",
+            about,
+            [s for s in sizes if s.m == m],
+            unpacked,
+            1 / 1.5,
+        )
 
     return [
-        Table("int4", "int4 from Python", "In groups of 32, against `MatMulNBits` with `accuracy_level=4`, each with its own quantiser.", sizes, plain(python_peers.int4_contenders), 2, 1.1, plotted=True),
+        Table(
+            "int4",
+            "int4 from Python",
+            "In groups of 32, against `MatMulNBits` with `accuracy_level=4`, each with its own quantiser.",
+            sizes,
+            plain(python_peers.int4_contenders),
+            2,
+            1.1,
+            plotted=True,
+        ),
         from_c("int16", 1.3, "Against oneDNN's float32."),
         from_c("float32", 1, "With bias and GELU, as a post-op."),
         from_c("bfloat16", 1, "The same, with bfloat16 in and out."),
         from_python("float32"),
         from_python("bfloat16"),
-        Table("glu", "swish_glu from Python", "int8, with N results, against two layers and their product.", sizes, plain(python_peers.gated_contenders), 1.5, plotted=True),
+        Table(
+            "glu",
+            "swish_glu from Python",
+            "int8, with N results, against two layers and their product.",
+            sizes,
+            plain(python_peers.gated_contenders),
+            1.5,
+            plotted=True,
+        ),
         fc(1),
         fc(512),
-        Table("making", "Making an int8 layer", "From float32, against PyTorch's quantising and packing.", [Shape(4, 4096, 4096)], plain(python_peers.making_contenders), 2),
+        Table(
+            "making",
+            "Making an int8 layer",
+            "From float32, against PyTorch's quantising and packing.",
+            [Shape(4, 4096, 4096)],
+            plain(python_peers.making_contenders),
+            2,
+        ),
     ]
 
 

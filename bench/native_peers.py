@@ -54,7 +54,16 @@ class Native:
     def onednn_version(self) -> str:
         return str(self.function("onednn_version", ctypes.c_char_p)().decode())
 
-    def _contender(self, name: str, problem: Problem, types: tuple[str, str], x: Array, weight: Array, scales: Array | None, bias: Array) -> Contender:
+    def _contender(
+        self,
+        name: str,
+        problem: Problem,
+        types: tuple[str, str],
+        x: Array,
+        weight: Array,
+        scales: Array | None,
+        bias: Array,
+    ) -> Contender:
         """`types` are those of x and the weight."""
         create = self.function(f"{name}_create", ctypes.c_void_p, ctypes.POINTER(Operands))
         run = self.function(f"{name}_repeat", ctypes.c_int, ctypes.c_void_p, ctypes.c_int64)
@@ -84,8 +93,12 @@ class Native:
         scales = maxima / 127 * step
         bias = (problem.bias - 128 * codes.sum(axis=1) * scales).astype(np.float32)
         return {
-            "Ferrule": self._contender("ferrule", problem, ("float32", "int8"), problem.x, codes, maxima, problem.bias),
-            "oneDNN": self._contender("onednn", problem, ("uint8", "int8"), x_bytes, codes, scales, bias),
+            "Ferrule": self._contender(
+                "ferrule", problem, ("float32", "int8"), problem.x, codes, maxima, problem.bias
+            ),
+            "oneDNN": self._contender(
+                "onednn", problem, ("uint8", "int8"), x_bytes, codes, scales, bias
+            ),
         }
 
     def float_contenders(self, problem: Problem, dtype: str) -> dict[str, Contender]:

@@ -33,7 +33,9 @@ def onnx_call(nodes: list[NodeProto], constants: dict[str, Any], x: Floats) -> C
     model = helper.make_model(graph, opset_imports=domains, ir_version=8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = fr.get_num_threads()
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
     return lambda: session.run(["y"], {"x": x})[0]
 
 
@@ -55,7 +57,16 @@ def onnx_int4(problem: Problem) -> Callable[[], object]:
     codes, scales = np.zeros((n, groups, 16), np.uint8), np.zeros((n, groups), np.float32)
     unused_zeros = np.zeros((n, (groups + 1) // 2), np.uint8)
     quantize_matmul_4bits(codes, problem.weight.T.copy(), scales, unused_zeros, 32, n, k, True)
-    node = microsoft("MatMulNBits", ["x", "w", "scales", "", "", "bias"], "y", K=k, N=n, bits=4, block_size=32, accuracy_level=4)
+    node = microsoft(
+        "MatMulNBits",
+        ["x", "w", "scales", "", "", "bias"],
+        "y",
+        K=k,
+        N=n,
+        bits=4,
+        block_size=32,
+        accuracy_level=4,
+    )
     return onnx_call([node], {"w": codes, "scales": scales, "bias": problem.bias}, problem.x)
 
 
@@ -78,7 +89,11 @@ def pack_for_torch(problem: Problem) -> object:
 def torch_int8(problem: Problem) -> Callable[[], torch.Tensor]:
     """The operator behind torch.ao's dynamic Linear, without the module's overhead."""
     torch.set_num_threads(fr.get_num_threads())
-    x, linear, packed = torch.from_numpy(problem.x), torch.ops.quantized.linear_dynamic, pack_for_torch(problem)
+    x, linear, packed = (
+        torch.from_numpy(problem.x),
+        torch.ops.quantized.linear_dynamic,
+        pack_for_torch(problem),
+    )
     if problem.gelu:
         gelu = torch.nn.functional.gelu
         return lambda: gelu(linear(x, packed, True))
@@ -100,15 +115,23 @@ def contenders(problem: Problem) -> dict[str, Contender]:
 
 def int4_contenders(problem: Problem) -> dict[str, Contender]:
     x, layer = problem.x, fr.Linear(problem.weight, problem.bias, weight_dtype="int4")
-    return race_of(problem.truth(), {"Ferrule": lambda: layer(x), "ONNX Runtime": onnx_int4(problem)})
+    return race_of(
+        problem.truth(), {"Ferrule": lambda: layer(x), "ONNX Runtime": onnx_int4(problem)}
+    )
 
 
 def float_contenders(problem: Problem, dtype: str) -> dict[str, Contender]:
     torch.set_num_threads(fr.get_num_threads())
-    x, weight, bias = (torch.from_numpy(a).to(getattr(torch, dtype)) for a in (problem.x, problem.weight, problem.bias))
+    x, weight, bias = (
+        torch.from_numpy(a).to(getattr(torch, dtype))
+        for a in (problem.x, problem.weight, problem.bias)
+    )
     layer = fr.Linear(weight, bias, weight_dtype=dtype, activation="gelu")
     linear, gelu = torch.nn.functional.linear, torch.nn.functional.gelu
-    return race_of(problem.truth(), {"Ferrule": lambda: layer(x), "PyTorch": lambda: gelu(linear(x, weight, bias))})
+    return race_of(
+        problem.truth(),
+        {"Ferrule": lambda: layer(x), "PyTorch": lambda: gelu(linear(x, weight, bias))},
+    )
 
 
 def gated_contenders(gate: Problem) -> dict[str, Contender]:
@@ -135,4 +158,7 @@ def making_contenders(problem: Problem) -> dict[str, Contender]:
     def repeated(make: Callable[[Problem], object], result: object) -> Contender:
         return checked(lambda times: [make(problem) for _ in range(times)], result, problem.truth())
 
-    return {"Ferrule": repeated(ferrule_layer, ferrule_layer(problem)(problem.x)), "PyTorch": repeated(pack_for_torch, torch_int8(problem)())}
+    return {
+        "Ferrule": repeated(ferrule_layer, ferrule_layer(problem)(problem.x)),
+        "PyTorch": repeated(pack_for_torch, torch_int8(problem)()),
+    }

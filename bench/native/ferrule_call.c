@@ -22,8 +22,9 @@ void *ferrule_create(const operands *given) {
         return NULL;
     call->x = wrap(given->x, given->x_type, 2, (int64_t[]){given->m, given->k});
     call->result = wrap(given->result, given->result_type, 2, (int64_t[]){given->m, given->n});
-    fr_tensor *parts[] = {wrap(given->weight, given->weight_type, 2, (int64_t[]){given->n, given->k}),
-                          wrap(given->scales, "float32", 1, &given->n), wrap(given->bias, "float32", 1, &given->n)};
+    fr_tensor *parts[] = {
+        wrap(given->weight, given->weight_type, 2, (int64_t[]){given->n, given->k}),
+        wrap(given->scales, "float32", 1, &given->n), wrap(given->bias, "float32", 1, &given->n)};
     fr_linear_options options = FR_OPTIONS(fr_linear_options);
     options.weight_max = parts[1];
     options.bias = parts[2];
@@ -42,7 +43,9 @@ void *ferrule_create(const operands *given) {
 int ferrule_repeat(void *call, int64_t times) {
     const ferrule_call *own = call;
     for (; times > 0; times--)
-        if (fr_linear_apply(own->layer, own->x, NULL, &(fr_result_options){sizeof(fr_result_options), .out = own->result}, NULL) != FR_OK)
+        if (fr_linear_apply(own->layer, own->x, NULL,
+                            &(fr_result_options){sizeof(fr_result_options), .out = own->result},
+                            NULL) != FR_OK)
             return 1;
     return 0;
 }

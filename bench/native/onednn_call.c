@@ -27,7 +27,10 @@ typedef struct onednn_call {
     } while (0)
 
 static dnnl_data_type_t type_of(const char *name) {
-    return strcmp(name, "uint8") == 0 ? dnnl_u8 : strcmp(name, "int8") == 0 ? dnnl_s8 : strcmp(name, "bfloat16") == 0 ? dnnl_bf16 : dnnl_f32;
+    return strcmp(name, "uint8") == 0      ? dnnl_u8
+           : strcmp(name, "int8") == 0     ? dnnl_s8
+           : strcmp(name, "bfloat16") == 0 ? dnnl_bf16
+                                           : dnnl_f32;
 }
 
 static bool plan(onednn_call *call, const operands *given) {
@@ -67,7 +70,12 @@ static bool plan(onednn_call *call, const operands *given) {
 
 /* The weights are packed once, into the layout that oneDNN chose. */
 static bool bind(onednn_call *call, void *const *data) {
-    static const int roles[MEMORIES] = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, DNNL_ARG_FROM};
+    static const int roles[MEMORIES] = {DNNL_ARG_SRC,
+                                        DNNL_ARG_WEIGHTS,
+                                        DNNL_ARG_BIAS,
+                                        DNNL_ARG_DST,
+                                        DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
+                                        DNNL_ARG_FROM};
     const_dnnl_memory_desc_t packed =
         dnnl_primitive_desc_query_md(call->matmul_plan, dnnl_query_weights_md, 0);
     for (int i = 0; i < MEMORIES; i++) {
@@ -85,7 +93,8 @@ static bool bind(onednn_call *call, void *const *data) {
 
 void *onednn_create(const operands *given) {
     onednn_call *call = calloc(1, sizeof *call);
-    void *const data[MEMORIES] = {given->x, DNNL_MEMORY_ALLOCATE, given->bias, given->result, given->scales, given->weight};
+    void *const data[MEMORIES] = {given->x,      DNNL_MEMORY_ALLOCATE, given->bias,
+                                  given->result, given->scales,        given->weight};
     if (!call || (plan(call, given) && bind(call, data)))
         return call;
     onednn_destroy(call);
@@ -95,7 +104,8 @@ void *onednn_create(const operands *given) {
 int onednn_repeat(void *call, int64_t times) {
     const onednn_call *own = call;
     for (; times > 0; times--)
-        if (dnnl_primitive_execute(own->matmul, own->stream, own->argument_count, own->args) != dnnl_success)
+        if (dnnl_primitive_execute(own->matmul, own->stream, own->argument_count, own->args) !=
+            dnnl_success)
             return 1;
     return dnnl_stream_wait(own->stream) != dnnl_success;
 }

@@ -43,7 +43,12 @@ FR_API const char *fr_last_error(void);
 
 /* Options start from this, which sets their size. Members left zero take their defaults. */
 #ifdef __cplusplus
-#define FR_OPTIONS(type) ([] { type options{}; options.size = sizeof options; return options; }())
+#define FR_OPTIONS(type)               \
+    ([] {                              \
+        type options{};                \
+        options.size = sizeof options; \
+        return options;                \
+    }())
 #else
 #define FR_OPTIONS(type) ((type){.size = sizeof(type)})
 #endif
@@ -179,12 +184,14 @@ typedef struct fr_linear_options {
     /* One value, or [out]. With it, codes are packed unchanged, and floats bound for integers are
      * clamped. Default: each row's maximum. */
     const fr_tensor *weight_max;
-    /* FR_INT4, FR_INT8, FR_INT16, FR_BFLOAT16 or FR_FLOAT32. Default: that of codes, else FR_INT8. */
+    /* FR_INT4, FR_INT8, FR_INT16, FR_BFLOAT16 or FR_FLOAT32. Default: that of codes, else FR_INT8.
+     */
     fr_dtype weight_dtype;
     fr_activation activation;
     const float *activation_alpha; /* for leaky_relu (0.01), elu (1) and hard_sigmoid (0.2) */
     fr_queue *queue;               /* where the layer lives; NULL for the weight's queue */
-    /* The max of every input, at which floats are clamped. Default: each row gets a scale of its own. */
+    /* The max of every input, at which floats are clamped. Default: each row gets a scale of its
+     * own. */
     const float *input_max;
     const int64_t *group_size; /* for FR_INT4: a multiple of 16, or the whole row. Default: 32 */
 } fr_linear_options;
@@ -213,17 +220,20 @@ FR_API fr_queue *fr_linear_queue(const fr_linear *layer);
 /* What becomes of a product. */
 typedef struct fr_result_options {
     size_t size;
-    /* A float type, or FR_INT8. Default: that of `out`, else of x if that is a float, else float32. */
+    /* A float type, or FR_INT8. Default: that of `out`, else of x if that is a float, else float32.
+     */
     fr_dtype out_dtype;
     const float *out_max; /* of an int8 result, and of an int8 addend */
     /* Receives the result, and is then what `result` is given. It may overlap the inputs. */
     fr_tensor *out;
 } fr_result_options;
 
-/* activation(x * weight^T + bias + residual), from [..., in] to [..., out], on x's queue. `residual`
- * has the result's shape. It and `options` may be NULL, and so may `result` if there is an `out`. */
-FR_API fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x, const fr_tensor *residual,
-                                 const fr_result_options *options, fr_tensor **result);
+/* activation(x * weight^T + bias + residual), from [..., in] to [..., out], on x's queue.
+ * `residual` has the result's shape. It and `options` may be NULL, and so may `result` if there is
+ * an `out`. */
+FR_API fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x,
+                                 const fr_tensor *residual, const fr_result_options *options,
+                                 fr_tensor **result);
 
 /* The options of PaddlePaddle's fc_xpu. */
 typedef struct fr_fc_options {
@@ -240,19 +250,21 @@ typedef struct fr_fc_options {
     const float *activation_alpha;
 } fr_fc_options;
 
-/* activation(alpha * scale_max * (x * w^T) + beta * out + bias), with a weight [N, K] that is used as
- * it is. Either options may be NULL. Unless it is NULL, `out_max` is given a float32 with no axes: an
- * int8 result's max, or a float result's largest magnitude. */
+/* activation(alpha * scale_max * (x * w^T) + beta * out + bias), with a weight [N, K] that is used
+ * as it is. Either options may be NULL. Unless it is NULL, `out_max` is given a float32 with no
+ * axes: an int8 result's max, or a float result's largest magnitude. */
 FR_API fr_status fr_fc(const fr_tensor *x, const fr_tensor *w, const fr_fc_options *options,
-                       const fr_result_options *result_options, fr_tensor **result, fr_tensor **out_max);
+                       const fr_result_options *result_options, fr_tensor **result,
+                       fr_tensor **out_max);
 
 /* Rounds to int8 or int16 codes, half to even, clamping. With `axis` there is a max for each index
- * of that axis, and else one in all. It is measured unless `max` gives it; `used_max` receives it as
- * float32 either way. A value that is not finite is FR_ERROR_VALUE. */
-FR_API fr_status fr_quantize(const fr_tensor *x, fr_dtype dtype, const int *axis, const fr_tensor *max,
-                             fr_tensor **values, fr_tensor **used_max);
+ * of that axis, and else one in all. It is measured unless `max` gives it; `used_max` receives it
+ * as float32 either way. A value that is not finite is FR_ERROR_VALUE. */
+FR_API fr_status fr_quantize(const fr_tensor *x, fr_dtype dtype, const int *axis,
+                             const fr_tensor *max, fr_tensor **values, fr_tensor **used_max);
 /* The float32 values that codes stand for. */
-FR_API fr_status fr_dequantize(const fr_tensor *values, const fr_tensor *max, const int *axis, fr_tensor **result);
+FR_API fr_status fr_dequantize(const fr_tensor *values, const fr_tensor *max, const int *axis,
+                               fr_tensor **result);
 
 /* ---- Histograms ----
  *

@@ -109,10 +109,10 @@ typedef struct fr_view {
  * an input, unless its argument struct says so. */
 
 typedef enum fr_primitive_id {
-    FR_PRIMITIVE_COPY = 1,     /* run: fr_copy_args */
-    FR_PRIMITIVE_QUANTIZE = 2, /* run: fr_quantize_args */
-    FR_PRIMITIVE_LINEAR = 3,   /* create and export: fr_linear_form; run: fr_linear_args */
-    FR_PRIMITIVE_EXTENT = 4,   /* run: fr_extent_args */
+    FR_PRIMITIVE_COPY = 1,      /* run: fr_copy_args */
+    FR_PRIMITIVE_QUANTIZE = 2,  /* run: fr_quantize_args */
+    FR_PRIMITIVE_LINEAR = 3,    /* create and export: fr_linear_form; run: fr_linear_args */
+    FR_PRIMITIVE_EXTENT = 4,    /* run: fr_extent_args */
     FR_PRIMITIVE_HISTOGRAM = 5, /* run: fr_histogram_args */
     FR_PRIMITIVE_DEQUANTIZE = 6 /* run: fr_dequantize_args */
 } fr_primitive_id;
@@ -155,8 +155,8 @@ typedef struct fr_dequantize_args {
  *   int4                 group_scales[n, k / group_size]; the codes are int8s from -8 to 7
  *   bfloat16, float32    1; the maxima are 1 too
  *
- * `create` packs it and keeps none of the pointers. `export_form` fills the arrays with exactly what
- * `create` was given. */
+ * `create` packs it and keeps none of the pointers. `export_form` fills the arrays with exactly
+ * what `create` was given. */
 typedef struct fr_linear_form {
     size_t size;
     int64_t columns; /* N */
@@ -200,10 +200,11 @@ typedef struct fr_linear_args {
      * quantised to it, as int16 for int16 weights and else as int8. */
     const fr_view *x_max;
     const fr_view *addend; /* shaped as `result`, and may be the very same view; or NULL */
-    /* [..., N], or N / 2 for swish_glu; not empty. A float type; or int8, at `result_max`, for which
-     * NaN is FR_ERROR_VALUE. */
+    /* [..., N], or N / 2 for swish_glu; not empty. A float type; or int8, at `result_max`, for
+     * which NaN is FR_ERROR_VALUE. */
     const fr_view *result;
-    const fr_view *largest; /* one float32, to receive a float result's largest magnitude; or NULL */
+    const fr_view
+        *largest; /* one float32, to receive a float result's largest magnitude; or NULL */
     float addend_scale;
     float result_max;
 } fr_linear_args;

@@ -53,7 +53,8 @@ static int to_weight_dtype(PyObject *object, void *dtype) {
         const char *name = text_of(object, "weight_dtype");
         return name && check(fr_weight_dtype_parse(name, dtype)) == 0;
     }
-    return to_dtype(object, dtype) || !add_context(PyExc_ValueError, "linear: weight_dtype", "is no type of weight");
+    return to_dtype(object, dtype) ||
+           !add_context(PyExc_ValueError, "linear: weight_dtype", "is no type of weight");
 }
 
 int read_float(PyObject *object, const char *name, float *storage, const float **option) {
@@ -72,7 +73,8 @@ int read_float(PyObject *object, const char *name, float *storage, const float *
     return status < 0 ? add_context(PyExc_TypeError, name, "is not a number") : 0;
 }
 
-int import_optional(PyObject *object, const char *name, import_purpose purpose, fr_tensor **tensor) {
+int import_optional(PyObject *object, const char *name, import_purpose purpose,
+                    fr_tensor **tensor) {
     if (object == Py_None)
         return 0;
     *tensor = import_tensor(object, &(import_request){.name = name, .purpose = purpose});
@@ -81,8 +83,9 @@ int import_optional(PyObject *object, const char *name, import_purpose purpose, 
 
 int read_result_arguments(result_arguments *given, array_kind kind) {
     if (kind == KIND_NUMPY && given->out == Py_None && given->options.out_dtype == FR_BFLOAT16) {
-        PyErr_Format(PyExc_TypeError, "out_dtype is bfloat16, which NumPy lacks; pass x as a Ferrule "
-                                      "array or a PyTorch tensor");
+        PyErr_Format(PyExc_TypeError,
+                     "out_dtype is bfloat16, which NumPy lacks; pass x as a Ferrule "
+                     "array or a PyTorch tensor");
         return -1;
     }
     if (read_float(given->out_max, "out_max", &given->maximum, &given->options.out_max) < 0)
@@ -91,16 +94,22 @@ int read_result_arguments(result_arguments *given, array_kind kind) {
 }
 
 static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {"weight", "bias", "weight_dtype", "activation", "activation_alpha", "input_max", "weight_max", "group_size", "device", NULL};
+    static char *keywords[] = {"weight",           "bias",      "weight_dtype", "activation",
+                               "activation_alpha", "input_max", "weight_max",   "group_size",
+                               "device",           NULL};
     PyObject *weight_object, *bias_object = Py_None, *alpha_object = Py_None, *max_object = Py_None;
     PyObject *input_object = Py_None, *group_object = Py_None;
     fr_linear_options options = FR_OPTIONS(fr_linear_options);
     float alpha, input_max;
     int64_t group_size;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOOOO&:Linear", keywords, &weight_object, &bias_object, to_weight_dtype, &options.weight_dtype, to_activation, &options.activation, &alpha_object, &input_object, &max_object, &group_object, to_queue, &options.queue) ||
+    if (!PyArg_ParseTupleAndKeywords(
+            args, kwargs, "O|O$O&O&OOOOO&:Linear", keywords, &weight_object, &bias_object,
+            to_weight_dtype, &options.weight_dtype, to_activation, &options.activation,
+            &alpha_object, &input_object, &max_object, &group_object, to_queue, &options.queue) ||
         read_float(alpha_object, "activation_alpha", &alpha, &options.activation_alpha) < 0 ||
         read_float(input_object, "linear: input_max", &input_max, &options.input_max) < 0 ||
-        (group_object != Py_None && read_count(group_object, "linear: group_size", &group_size) < 0))
+        (group_object != Py_None &&
+         read_count(group_object, "linear: group_size", &group_size) < 0))
         return NULL;
     options.group_size = group_object == Py_None ? NULL : &group_size;
 
@@ -125,11 +134,14 @@ static PyObject *linear_call(PyObject *self, PyObject *args, PyObject *kwargs) {
     result_arguments given = RESULT_ARGUMENTS;
     if (!kwargs && PyTuple_Size(args) == 1)
         x_object = PyTuple_GetItem(args, 0);
-    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OO&OO:Linear", keywords, &x_object, &residual_object, to_dtype, &given.options.out_dtype, &given.out_max, &given.out))
+    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OO&OO:Linear", keywords, &x_object,
+                                          &residual_object, to_dtype, &given.options.out_dtype,
+                                          &given.out_max, &given.out))
         return NULL;
     import_request request = {.name = "linear: x", .purpose = IMPORT_INPUT};
     fr_tensor *x = import_tensor(x_object, &request), *residual = NULL, *result = NULL;
-    if (x && import_optional(residual_object, "linear: residual", IMPORT_INPUT, &residual) == 0 && read_result_arguments(&given, request.kind) == 0)
+    if (x && import_optional(residual_object, "linear: residual", IMPORT_INPUT, &residual) == 0 &&
+        read_result_arguments(&given, request.kind) == 0)
         CHECK_WITHOUT_GIL(fr_linear_apply(layer_of(self), x, residual, &given.options, &result));
     drop_tensor(x);
     drop_tensor(residual);
@@ -187,8 +199,9 @@ static PyObject *linear_repr(PyObject *self) {
     fr_activation activation = fr_linear_activation(layer);
     return PyUnicode_FromFormat(
         "<ferrule.Linear %lld -> %lld, %s%s%s, on %s>", (long long)fr_linear_in_features(layer),
-        (long long)fr_linear_out_features(layer), fr_weight_dtype_name(fr_linear_weight_dtype(layer)),
-        activation ? ", " : "", activation ? fr_activation_name(activation) : "",
+        (long long)fr_linear_out_features(layer),
+        fr_weight_dtype_name(fr_linear_weight_dtype(layer)), activation ? ", " : "",
+        activation ? fr_activation_name(activation) : "",
         fr_device_string(fr_queue_device(fr_linear_queue(layer))));
 }
 

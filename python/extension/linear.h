@@ -17,7 +17,8 @@ typedef struct result_arguments {
     float maximum;
 } result_arguments;
 
-#define RESULT_ARGUMENTS {Py_None, Py_None, {.size = sizeof(fr_result_options)}, 0}
+#define RESULT_ARGUMENTS \
+    { Py_None, Py_None, {.size = sizeof(fr_result_options)}, 0 }
 
 /* The caller drops `options.out`. `kind` is that of x. */
 int read_result_arguments(result_arguments *given, array_kind kind);

@@ -109,7 +109,13 @@ class Linear:
     ) -> Self: ...
     @overload
     def __call__(
-        self, x: object, *, residual: object = None, out_dtype: _DTypeLike = None, out_max: object = None, out: _Out
+        self,
+        x: object,
+        *,
+        residual: object = None,
+        out_dtype: _DTypeLike = None,
+        out_max: object = None,
+        out: _Out,
     ) -> _Out: ...
     @overload
     def __call__(  # type: ignore[overload-overlap]
@@ -117,11 +123,19 @@ class Linear:
         x: _SameKind,
         *,
         residual: object = None,
-        out_dtype: _DTypeLike = None, out_max: object = None, out: None = None,
+        out_dtype: _DTypeLike = None,
+        out_max: object = None,
+        out: None = None,
     ) -> _SameKind: ...
     @overload
     def __call__(
-        self, x: object, *, residual: object = None, out_dtype: _DTypeLike = None, out_max: object = None, out: None = None
+        self,
+        x: object,
+        *,
+        residual: object = None,
+        out_dtype: _DTypeLike = None,
+        out_max: object = None,
+        out: None = None,
     ) -> np.ndarray[Any, Any]: ...
     @property
     def in_features(self) -> int: ...
@@ -167,8 +181,27 @@ class Quantized(NamedTuple):
     values: Any
     max: Any
 
-def fc(x: object, w: object, bias: object = None, *, x_max: object = None, w_max: object = None, scale_max: object = None, out_max: object = None, in_num_col_dims: int | None = None, transpose_x: builtins.bool = False, alpha: float = 1.0, beta: float = 0.0, activation: str | int | None = None, activation_alpha: float | None = None, out_dtype: _DTypeLike = None, out: object = None) -> FcResult: ...
-def quantize(x: object, dtype: _DTypeLike = "int8", *, axis: int | None = None, max: object = None) -> Quantized: ...
+def fc(
+    x: object,
+    w: object,
+    bias: object = None,
+    *,
+    x_max: object = None,
+    w_max: object = None,
+    scale_max: object = None,
+    out_max: object = None,
+    in_num_col_dims: int | None = None,
+    transpose_x: builtins.bool = False,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    activation: str | int | None = None,
+    activation_alpha: float | None = None,
+    out_dtype: _DTypeLike = None,
+    out: object = None,
+) -> FcResult: ...
+def quantize(
+    x: object, dtype: _DTypeLike = "int8", *, axis: int | None = None, max: object = None
+) -> Quantized: ...
 def dequantize(values: object, max: object, *, axis: int | None = None) -> Any: ...
 def bin_samples(
     function: int,

@@ -25,10 +25,12 @@ fr_status fr_weight_dtype_parse(const char *name, fr_dtype *dtype) {
         }
         fr_phrase_list(&known, fr_weight_dtype_name(weight_dtypes[i]));
     }
-    return fr_fail(FR_ERROR_VALUE, "linear: weight_dtype must be one of %s, not %s", known.text, fr_quote(name).text);
+    return fr_fail(FR_ERROR_VALUE, "linear: weight_dtype must be one of %s, not %s", known.text,
+                   fr_quote(name).text);
 }
 
-void fr_form_read(const fr_linear_form *form, int64_t row, int64_t start, int64_t count, float *values) {
+void fr_form_read(const fr_linear_form *form, int64_t row, int64_t start, int64_t count,
+                  float *values) {
     const void *codes = fr_form_codes_at(form, row, start);
     if (form->weight_dtype == FR_FLOAT32)
         memcpy(values, codes, (size_t)count * sizeof *values);

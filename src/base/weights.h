@@ -24,10 +24,12 @@ static inline int64_t fr_form_groups(const fr_linear_form *form) {
 }
 
 static inline char *fr_form_codes_at(const fr_linear_form *form, int64_t row, int64_t feature) {
-    return (char *)form->codes + (row * form->depth + feature) * fr_dtypes[fr_code_dtype(form->weight_dtype)].size;
+    return (char *)form->codes +
+           (row * form->depth + feature) * fr_dtypes[fr_code_dtype(form->weight_dtype)].size;
 }
 
 /* Part of a row, before its maximum applies. This is exact. */
-void fr_form_read(const fr_linear_form *form, int64_t row, int64_t start, int64_t count, float *values);
+void fr_form_read(const fr_linear_form *form, int64_t row, int64_t start, int64_t count,
+                  float *values);
 
 #endif

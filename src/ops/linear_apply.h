@@ -25,7 +25,8 @@ typedef struct fr_linear_call {
 } fr_linear_call;
 
 /* The result's type, if the call's three types go together. */
-fr_status fr_choose_result_dtype(const fr_linear_call *call, fr_dtype given_weight, fr_dtype *dtype);
+fr_status fr_choose_result_dtype(const fr_linear_call *call, fr_dtype given_weight,
+                                 fr_dtype *dtype);
 
 /* `result` may be NULL if there is an `out`. */
 fr_status fr_run_linear(const fr_linear_call *call, fr_dtype dtype, fr_tensor **result);

@@ -4,7 +4,8 @@
 
 #include <ferrule/ferrule.h>
 
-fr_status fr_check_weight_shape(const char *operation, const fr_view *weight, fr_activation activation);
+fr_status fr_check_weight_shape(const char *operation, const fr_view *weight,
+                                fr_activation activation);
 
 /* Gives `form`, whose sizes are set, arrays that are not initialised. */
 fr_status fr_linear_form_allocate(fr_linear_form *form);

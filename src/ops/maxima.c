@@ -10,14 +10,16 @@ static bool is_sound(float value, fr_vector_kind kind) {
     return (value >= (kind == FR_MAXIMA ? 0 : -0x1.fffffep127F)) & (value < INFINITY);
 }
 
-static fr_status check_values(const char *name, const float *values, int64_t count, fr_vector_kind kind) {
+static fr_status check_values(const char *name, const float *values, int64_t count,
+                              fr_vector_kind kind) {
     int32_t all_sound = -1;
     for (int64_t i = 0; i < count; i++)
         all_sound &= -(int32_t)is_sound(values[i], kind);
     for (int64_t i = 0; !all_sound; i++)
         if (!is_sound(values[i], kind))
-            return fr_fail(FR_ERROR_VALUE, "%s must be finite%s, but for row %" PRId64 " it is %g", name,
-                           kind == FR_MAXIMA ? " and not negative" : "", i, (double)values[i]);
+            return fr_fail(FR_ERROR_VALUE, "%s must be finite%s, but for row %" PRId64 " it is %g",
+                           name, kind == FR_MAXIMA ? " and not negative" : "", i,
+                           (double)values[i]);
     return FR_OK;
 }
 
@@ -28,8 +30,8 @@ static bool is_vector(const fr_view *view) {
     return long_axes <= 1;
 }
 
-fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kind kind, int64_t count,
-                         const char *counted, fr_queue *queue, fr_tensor **vector) {
+fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kind kind,
+                         int64_t count, const char *counted, fr_queue *queue, fr_tensor **vector) {
     FR_TRY(fr_check_real(name, given));
     bool is_single = given->count == 1 && kind != FR_BIASES;
     if (!is_single && (given->count != count || !is_vector(&given->view)))
@@ -51,6 +53,7 @@ fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kin
 
 fr_status fr_check_max(const char *name, const float *maximum) {
     if (maximum && !is_sound(*maximum, FR_MAXIMA))
-        return fr_fail(FR_ERROR_VALUE, "%s must be a finite float32 and not negative, not %g", name, (double)*maximum);
+        return fr_fail(FR_ERROR_VALUE, "%s must be a finite float32 and not negative, not %g", name,
+                       (double)*maximum);
     return FR_OK;
 }

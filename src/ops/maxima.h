@@ -15,10 +15,11 @@ typedef enum fr_vector_kind {
     FR_BIASES
 } fr_vector_kind;
 
-/* A checked vector of `count` values, as contiguous float32 [count] or [1] on `queue`. Axes of length
- * 1 are ignored. `name` includes the operation, and `counted` says what there are `count` of. */
-fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kind kind, int64_t count,
-                         const char *counted, fr_queue *queue, fr_tensor **vector);
+/* A checked vector of `count` values, as contiguous float32 [count] or [1] on `queue`. Axes of
+ * length 1 are ignored. `name` includes the operation, and `counted` says what there are `count`
+ * of. */
+fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kind kind,
+                         int64_t count, const char *counted, fr_queue *queue, fr_tensor **vector);
 
 /* NULL passes. */
 fr_status fr_check_max(const char *name, const float *maximum);

@@ -73,8 +73,10 @@ fr_status fr_tensor_broadcast(const fr_tensor *source, int ndim, const int64_t *
     return fr_tensor_view(source, &layout, view);
 }
 
-fr_status fr_tensor_reshape(const fr_tensor *source, int ndim, const int64_t *shape, fr_tensor **view) {
-    fr_view layout = {.offset = source->view.offset, .shape = shape, .ndim = ndim, .dtype = source->view.dtype};
+fr_status fr_tensor_reshape(const fr_tensor *source, int ndim, const int64_t *shape,
+                            fr_tensor **view) {
+    fr_view layout = {
+        .offset = source->view.offset, .shape = shape, .ndim = ndim, .dtype = source->view.dtype};
     return fr_tensor_view(source, &layout, view);
 }
 
@@ -89,7 +91,11 @@ fr_status fr_tensor_merge_axes(const fr_tensor *source, int first, fr_tensor **m
     shape[first] = walk.count;
     strides[first] = walk.count > 1 ? walk.axes[0].strides[0] : fr_dtypes[view->dtype].size;
     if (walk.ndim == 1) {
-        fr_view layout = {.offset = view->offset, .shape = shape, .strides = strides, .ndim = first + 1, .dtype = view->dtype};
+        fr_view layout = {.offset = view->offset,
+                          .shape = shape,
+                          .strides = strides,
+                          .ndim = first + 1,
+                          .dtype = view->dtype};
         return fr_tensor_view(source, &layout, merged);
     }
     FR_LOCAL(copy);

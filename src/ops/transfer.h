@@ -1,4 +1,5 @@
-/* Brings tensors into the place, type or shape that an operation needs. None of these copies without need. */
+/* Brings tensors into the place, type or shape that an operation needs. None of these copies
+ * without need. */
 #ifndef FR_OPS_TRANSFER_H
 #define FR_OPS_TRANSFER_H
 
@@ -17,7 +18,8 @@ fr_status fr_tensor_merge_axes(const fr_tensor *source, int first, fr_tensor **m
 /* A view in which the axis `from` is at `to`, and the others keep their order. */
 fr_status fr_tensor_move_axis(const fr_tensor *source, int from, int to, fr_tensor **view);
 /* A view of a contiguous tensor's elements in another shape. */
-fr_status fr_tensor_reshape(const fr_tensor *source, int ndim, const int64_t *shape, fr_tensor **view);
+fr_status fr_tensor_reshape(const fr_tensor *source, int ndim, const int64_t *shape,
+                            fr_tensor **view);
 /* A tensor of one element, repeated to a shape. */
 fr_status fr_tensor_broadcast(const fr_tensor *source, int ndim, const int64_t *shape,
                               fr_tensor **view);

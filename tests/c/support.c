@@ -72,7 +72,8 @@ fr_linear *make_layer(float *weight, int64_t n, int64_t k) {
 void apply(const fr_linear *layer, float *x, int64_t m, float *y) {
     fr_tensor *input = wrap(x, FR_FLOAT32, SHAPE(m, fr_linear_in_features(layer)));
     fr_tensor *out = wrap(y, FR_FLOAT32, SHAPE(m, fr_linear_out_features(layer)));
-    OK(fr_linear_apply(layer, input, NULL, &(fr_result_options){sizeof(fr_result_options), .out = out}, NULL));
+    OK(fr_linear_apply(layer, input, NULL,
+                       &(fr_result_options){sizeof(fr_result_options), .out = out}, NULL));
     fr_tensor_release(input);
     fr_tensor_release(out);
 }

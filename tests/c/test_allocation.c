@@ -39,11 +39,18 @@ static fr_status use_layers(float *numbers) {
            (status = fr_linear_create(t[2], NULL, &layer)) ||
            (status = fr_quantize(t[0], FR_INT8, &(int){1}, NULL, &t[5], &t[6])) ||
            (status = fr_dequantize(t[5], t[6], &(int){1}, &t[7])) ||
-           (status = fr_fc(t[2], t[5], &(fr_fc_options){sizeof(fr_fc_options), t[6], t[6], t[6], t[6], .transpose_x = true}, NULL, &t[8], &t[9])) ||
+           (status = fr_fc(t[2], t[5],
+                           &(fr_fc_options){sizeof(fr_fc_options), t[6], t[6], t[6], t[6],
+                                            .transpose_x = true},
+                           NULL, &t[8], &t[9])) ||
            (status = fr_linear_to_queue(layer, NULL, &moved)) ||
            (status = fr_linear_dequantize(moved, &t[3])) ||
-           (status = fr_linear_apply(layer, t[0], t[3], &(fr_result_options){sizeof(fr_result_options), .out_dtype = FR_FLOAT64}, &t[4])) ||
-           (status = fr_linear_apply(layer, t[0], t[0], &(fr_result_options){sizeof(fr_result_options), .out = t[1]}, NULL)));
+           (status = fr_linear_apply(
+                layer, t[0], t[3],
+                &(fr_result_options){sizeof(fr_result_options), .out_dtype = FR_FLOAT64}, &t[4])) ||
+           (status = fr_linear_apply(layer, t[0], t[0],
+                                     &(fr_result_options){sizeof(fr_result_options), .out = t[1]},
+                                     NULL)));
     for (size_t i = 0; i < FR_COUNT_OF(t); i++)
         fr_tensor_release(t[i]);
     fr_linear_release(layer);

@@ -43,7 +43,8 @@ static void release_all(void) {
 
 /* In memory that ends at a guard page. */
 static fr_tensor *matrix(const float *values, int64_t rows, int64_t columns, fr_dtype dtype) {
-    fr_tensor *made = wrap(fenced((size_t)(rows * columns) * fr_dtype_size(dtype)), dtype, SHAPE(rows, columns));
+    fr_tensor *made =
+        wrap(fenced((size_t)(rows * columns) * fr_dtype_size(dtype)), dtype, SHAPE(rows, columns));
     OK(fr_tensor_copy(keep(wrap((float *)values, FR_FLOAT32, SHAPE(rows, columns))), keep(made)));
     return made;
 }
@@ -83,26 +84,36 @@ static void expect_result(const problem *p, const fr_tensor *result) {
     assert_int_equal(fr_tensor_size(result), p->m * outputs);
     for (int64_t i = 0; i < p->m * outputs; i++) {
         int64_t row = i / outputs, column = i % outputs;
-        double truth = activate(p->activation, value_at(p, row, column), value_at(p, row, column + p->n - outputs));
+        double truth = activate(p->activation, value_at(p, row, column),
+                                value_at(p, row, column + p->n - outputs));
         double rounding = dtype == FR_BFLOAT16 ? 0x1p-8 : dtype == FR_FLOAT16 ? 0x1p-11 : 0;
         double slack = dtype == FR_INT8 ? 0.501 : 1e-5 + (1e-5 + rounding) * fabs(truth);
         truth = dtype == FR_INT8 ? fmin(fmax(truth * 127 / 3, -127), 127) : truth;
-        EXPECT(fabs(y[i] - truth) <= slack, "%s, %d x %d x %d: [%d] is %g, not %g", fr_activation_name(p->activation), (int)p->m, (int)p->k, (int)p->n, (int)i, y[i], truth);
+        EXPECT(fabs(y[i] - truth) <= slack, "%s, %d x %d x %d: [%d] is %g, not %g",
+               fr_activation_name(p->activation), (int)p->m, (int)p->k, (int)p->n, (int)i, y[i],
+               truth);
     }
 }
 
 static void check(const fr_dtype types[3], fr_activation activation) {
-    problem p = {random_in(1, 19), random_in(1, 140), 2 * random_in(1, 40), .scale = 0x1p-13, .activation = activation};
+    problem p = {random_in(1, 19), random_in(1, 140), 2 * random_in(1, 40), .scale = 0x1p-13,
+                 .activation = activation};
     p.x = whole_numbers(p.m * p.k, 127);
     p.w = whole_numbers(p.n * p.k, 7);
     p.bias = fenced_normals(p.n);
     bool are_codes = types[1] == FR_INT8 || types[1] == FR_INT16 || types[1] == FR_INT4;
-    float *x_max = fenced_normals(1), *w_max = fenced_normals(1), out_max = 3, alpha = are_codes ? 1 : (float)p.scale;
+    float *x_max = fenced_normals(1), *w_max = fenced_normals(1), out_max = 3,
+          alpha = are_codes ? 1 : (float)p.scale;
     *x_max = types[1] == FR_INT16 ? 32767 : 127;
     *w_max = *x_max * (float)p.scale;
     fr_tensor *x = matrix(p.x, p.m, p.k, types[0]), *y;
     fr_tensor *w = matrix(p.w, p.n, p.k, types[1] == FR_INT4 ? FR_INT8 : types[1]);
-    fr_fc_options options = {sizeof options, keep(wrap(p.bias, FR_FLOAT32, SHAPE(p.n))), matrix(x_max, 1, 1, FR_FLOAT32), matrix(w_max, 1, 1, FR_FLOAT32), .alpha = &alpha, .activation = activation};
+    fr_fc_options options = {sizeof options,
+                             keep(wrap(p.bias, FR_FLOAT32, SHAPE(p.n))),
+                             matrix(x_max, 1, 1, FR_FLOAT32),
+                             matrix(w_max, 1, 1, FR_FLOAT32),
+                             .alpha = &alpha,
+                             .activation = activation};
     fr_result_options result = {sizeof result, types[2], &out_max, NULL};
     OK(fr_fc(x, w, &options, &result, &y, NULL));
     expect_result(&p, keep(y));
@@ -110,7 +121,8 @@ static void check(const fr_dtype types[3], fr_activation activation) {
     for (int64_t i = 0; !are_codes && i < p.n * p.k; i++)
         p.w[i] *= alpha;
     p.scale /= alpha;
-    fr_linear_options making = {sizeof making, options.bias, options.w_max, types[1], activation, .input_max = x_max};
+    fr_linear_options making = {sizeof making, options.bias, options.w_max,
+                                types[1],      activation,   .input_max = x_max};
     fr_linear *layer;
     OK(fr_linear_create(are_codes ? w : matrix(p.w, p.n, p.k, types[1]), &making, &layer));
     OK(fr_linear_apply(layer, x, NULL, &result, &y));
@@ -120,11 +132,14 @@ static void check(const fr_dtype types[3], fr_activation activation) {
 }
 
 TEST(each_combination) {
-    const fr_dtype f32 = FR_FLOAT32, f16 = FR_FLOAT16, bf16 = FR_BFLOAT16, i8 = FR_INT8, i16 = FR_INT16;
-    const fr_dtype combinations[][3] = {
-        {f32, i16, f32}, {f32, i16, f16}, {f16, i16, f32}, {f16, i16, f16}, {f32, i8, f32}, {f32, i8, f16},
-        {f32, i8, i8}, {i8, i8, f32}, {i8, i8, f16}, {i8, i8, i8}, {f16, i8, f16}, {f16, i8, i8},
-        {f32, f32, f32}, {bf16, bf16, bf16}, {i16, i16, f32}, {i8, FR_INT4, f32}, {bf16, FR_INT4, i8}};
+    const fr_dtype f32 = FR_FLOAT32, f16 = FR_FLOAT16, bf16 = FR_BFLOAT16, i8 = FR_INT8,
+                   i16 = FR_INT16;
+    const fr_dtype combinations[][3] = {{f32, i16, f32},    {f32, i16, f16},    {f16, i16, f32},
+                                        {f16, i16, f16},    {f32, i8, f32},     {f32, i8, f16},
+                                        {f32, i8, i8},      {i8, i8, f32},      {i8, i8, f16},
+                                        {i8, i8, i8},       {f16, i8, f16},     {f16, i8, i8},
+                                        {f32, f32, f32},    {bf16, bf16, bf16}, {i16, i16, f32},
+                                        {i8, FR_INT4, f32}, {bf16, FR_INT4, i8}};
     for (size_t i = 0; i < FR_COUNT_OF(combinations); i++)
         for (fr_activation activation = 0; activation < FR_ACTIVATION_END; activation++)
             if (fr_activation_name(activation))
@@ -143,22 +158,26 @@ static void check_error(fr_dtype dtype, bool is_packed, int outliers, double mos
         for (int64_t row = 0; row < p.n; row++)
             p.w[row * p.k + j * 13] = 0;
     }
-    fr_tensor *x = matrix(p.x, p.m, p.k, FR_FLOAT32), *w = matrix(p.w, p.n, p.k, FR_FLOAT32), *y, *codes, *maxima;
+    fr_tensor *x = matrix(p.x, p.m, p.k, FR_FLOAT32), *w = matrix(p.w, p.n, p.k, FR_FLOAT32), *y,
+              *codes, *maxima;
     if (is_packed) {
         fr_linear *layer;
-        OK(fr_linear_create(w, &(fr_linear_options){sizeof(fr_linear_options), .weight_dtype = dtype}, &layer));
+        OK(fr_linear_create(
+            w, &(fr_linear_options){sizeof(fr_linear_options), .weight_dtype = dtype}, &layer));
         OK(fr_linear_apply(layer, x, NULL, NULL, &y));
         fr_linear_release(layer);
     } else {
         OK(fr_quantize(w, dtype, &(int){0}, NULL, &codes, &maxima));
-        OK(fr_fc(x, keep(codes), &(fr_fc_options){sizeof(fr_fc_options), .w_max = keep(maxima)}, NULL, &y, NULL));
+        OK(fr_fc(x, keep(codes), &(fr_fc_options){sizeof(fr_fc_options), .w_max = keep(maxima)},
+                 NULL, &y, NULL));
     }
     double wrong = 0, size = 0;
     for (int64_t i = 0; i < p.m * p.n; i++) {
         wrong += pow(((float *)fr_tensor_data(y))[i] - value_at(&p, i / p.n, i % p.n), 2);
         size += pow(value_at(&p, i / p.n, i % p.n), 2);
     }
-    EXPECT(sqrt(wrong / size) <= most, "%s with %d outliers is off by %g", fr_weight_dtype_name(dtype), outliers, sqrt(wrong / size));
+    EXPECT(sqrt(wrong / size) <= most, "%s with %d outliers is off by %g",
+           fr_weight_dtype_name(dtype), outliers, sqrt(wrong / size));
     keep(y);
     release_all();
 }

@@ -1,5 +1,6 @@
 /* The kernel harness: every variant that can run here against the portable one, on random sizes.
- * test_products.c has the products. A new kernel gets a test here, and a new instruction set is picked up from processor.c. */
+ * test_products.c has the products. A new kernel gets a test here, and a new instruction set is
+ * picked up from processor.c. */
 #include "support.h"
 
 #include "base/dtype.h"
@@ -142,9 +143,11 @@ TEST(shorts_and_floats) {
         for (int i = 0; i < 2; i++) {
             const fr_kernels *kernels = i ? PORTABLE : TESTED;
             kernels->quantize_shorts(x, count, 0.5F, 30000, codes[i] = random_bytes(2 * padded));
-            kernels->subtract(x, count, codes[i], FR_INT16, 1 / 15000.0, residues[i] = fenced_normals(count));
+            kernels->subtract(x, count, codes[i], FR_INT16, 1 / 15000.0,
+                              residues[i] = fenced_normals(count));
             runs[i] = kernels->largest_run(x, count, 0.5F, 2);
-            largest[i] = kernels->stage_floats(x, count, 4, rows[i] = fenced_normals(fr_round_up(count, 16)));
+            largest[i] = kernels->stage_floats(x, count, 4,
+                                               rows[i] = fenced_normals(fr_round_up(count, 16)));
         }
         assert_memory_equal(codes[0], codes[1], (size_t)(2 * padded));
         assert_memory_equal(rows[0], rows[1], (size_t)fr_round_up(count, 16) * sizeof(float));
@@ -164,8 +167,12 @@ TEST(packing_and_scales) {
         uint8_t *panels[2];
         for (int i = 0; i < 2; i++) {
             const fr_kernels *kernels = i ? PORTABLE : TESTED;
-            assert_int_equal(kernels->pack_panel(w, bytes, rows, bytes, FR_FLOATS, panels[i] = random_bytes(packed)), trial % 3 != 0);
-            assert_int_equal(kernels->fold_scales(NULL, 127, factors, 2, rows, scales[i] = fenced_normals(FR_PANEL)), trial % 2);
+            assert_int_equal(kernels->pack_panel(w, bytes, rows, bytes, FR_FLOATS,
+                                                 panels[i] = random_bytes(packed)),
+                             trial % 3 != 0);
+            assert_int_equal(kernels->fold_scales(NULL, 127, factors, 2, rows,
+                                                  scales[i] = fenced_normals(FR_PANEL)),
+                             trial % 2);
         }
         assert_memory_equal(panels[0], panels[1], (size_t)packed);
         assert_memory_equal(scales[0], scales[1], FR_PANEL * sizeof(float));
@@ -179,7 +186,8 @@ TEST(quantize_nibbles) {
         float *x = fenced_normals(count), errors[2] = {0};
         int8_t *codes = fenced((size_t)count);
         for (int i = 0; i < 2; i++) {
-            float scale = fr_from_bfloat16((i ? PORTABLE : TESTED)->quantize_nibbles(x, count, 8, codes));
+            float scale =
+                fr_from_bfloat16((i ? PORTABLE : TESTED)->quantize_nibbles(x, count, 8, codes));
             for (int64_t k = 0; k < count; k++) {
                 assert_true(codes[k] >= -8 && codes[k] <= 7);
                 errors[i] += powf(x[k] - (float)codes[k] * scale * 8, 2);
@@ -192,7 +200,8 @@ TEST(quantize_nibbles) {
 static fr_weights random_weights(fr_format format, int32_t groups) {
     int32_t panels = (int32_t)random_in(1, FR_STRIP_PANELS);
     int64_t stride = (int64_t)groups * FR_GROUP_BYTES;
-    fr_weights weights = {random_bytes(panels * stride), stride, panels, groups, format, .row_stride = stride / FR_PANEL};
+    fr_weights weights = {random_bytes(panels * stride),  stride, panels, groups, format,
+                          .row_stride = stride / FR_PANEL};
     for (int64_t p = 0; p < panels; p++)
         weights.rows[p] = weights.codes + p * stride;
     if (format == FR_NIBBLES) {
@@ -213,13 +222,20 @@ TEST(scale_and_add) {
         fr_weights weights = random_weights(format, (int32_t)random_in(1, 9));
         fr_exception exceptions[EXCEPTIONS];
         for (int e = 0; e < EXCEPTIONS; e++)
-            exceptions[e] = (fr_exception){(int32_t)random_in(0, weights.groups * fr_group_length(format) - 1), random_normal() / (format == FR_SHORTS ? 256 : 1)};
+            exceptions[e] =
+                (fr_exception){(int32_t)random_in(0, weights.groups * fr_group_length(format) - 1),
+                               random_normal() / (format == FR_SHORTS ? 256 : 1)};
         fr_encoded_row rows[ROWS];
         for (int r = 0; r < ROWS; r++)
-            rows[r] = (fr_encoded_row){{1, 0.01, 0.0001}, exceptions, (int32_t)random_in(0, EXCEPTIONS), (int16_t)random_in(1, FR_MOST_TERMS), false};
+            rows[r] = (fr_encoded_row){{1, 0.01, 0.0001},
+                                       exceptions,
+                                       (int32_t)random_in(0, EXCEPTIONS),
+                                       (int16_t)random_in(1, FR_MOST_TERMS),
+                                       false};
         uint32_t *sums = fenced(sizeof *sums * FR_MOST_TERMS * VALUES);
         for (int i = 0; i < FR_MOST_TERMS * VALUES; i++)
-            sums[i] = fr_formats[format].sums_floats ? fr_float_bits(200 * random_normal()) : (uint32_t)random_in(-500, 500);
+            sums[i] = fr_formats[format].sums_floats ? fr_float_bits(200 * random_normal())
+                                                     : (uint32_t)random_in(-500, 500);
         float *scales = fenced_normals(FR_STRIP), *bias = fenced_normals(FR_STRIP);
         int32_t columns = (int32_t)random_in(1, FR_STRIP);
         float *addend = fenced_normals(columns), *values[2][ROWS];
@@ -231,7 +247,8 @@ TEST(scale_and_add) {
             kernels->add(values[i][0] + 1, addend, -3, columns);
         }
         for (int r = 0; r < ROWS; r++)
-            expect_near(values[0][r] + 1, values[1][r] + 1, (int64_t)weights.panels * FR_PANEL, 1000);
+            expect_near(values[0][r] + 1, values[1][r] + 1, (int64_t)weights.panels * FR_PANEL,
+                        1000);
     }
 }
 

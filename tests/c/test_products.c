@@ -14,7 +14,9 @@ static int32_t *random_codes(int64_t rows, int64_t depth, int32_t lowest, int32_
         if (k == 0 || (style == 2 && random_in(0, 7) == 0))
             run = random_in(0, 1) ? highest : lowest;
         float normal = fmaxf(fminf(random_normal() / 3, 1), -1) * (float)highest;
-        codes[k] = style == 0 ? (int32_t)random_in(lowest, highest) : style == 1 ? (int32_t)normal : run;
+        codes[k] = style == 0   ? (int32_t)random_in(lowest, highest)
+                   : style == 1 ? (int32_t)normal
+                                : run;
     }
     return codes;
 }
@@ -45,11 +47,14 @@ static void pack_weights(trial *t) {
     uint32_t *packed = fenced((size_t)(t->columns * units) * sizeof *packed);
     for (int64_t n = 0; n < t->columns; n++) {
         for (int64_t k = 0; k < t->depth; k++)
-            rows[n * units + (k >> facts.unit_shift)] |= field_for(t->format, t->w[n * t->depth + k], k);
+            rows[n * units + (k >> facts.unit_shift)] |=
+                field_for(t->format, t->w[n * t->depth + k], k);
         for (int64_t unit = 0; unit < units; unit++)
-            packed[(n / FR_PANEL * units + unit) * FR_PANEL + n % FR_PANEL] = rows[n * units + unit] ^ facts.flip;
+            packed[(n / FR_PANEL * units + unit) * FR_PANEL + n % FR_PANEL] =
+                rows[n * units + unit] ^ facts.flip;
     }
-    t->weights = (fr_weights){(uint8_t *)packed, units * FR_QUAD_BYTES, t->panels, t->groups, t->format, .row_stride = 4 * units};
+    t->weights = (fr_weights){(uint8_t *)packed, units * FR_QUAD_BYTES,  t->panels, t->groups,
+                              t->format,         .row_stride = 4 * units};
     uint8_t *panel = fenced((size_t)units * FR_QUAD_BYTES);
     for (int64_t p = 0; p < t->panels; p++) {
         t->weights.rows[p] = (uint8_t *)(rows + p * FR_PANEL * units);
@@ -63,7 +68,8 @@ static void find_bounds(trial *t) {
     int32_t *peaks = fenced(2 * sizeof *peaks * (size_t)t->groups);
     t->bounds = fenced(2 * sizeof *t->bounds * (size_t)fr_round_up(t->groups, 4));
     for (int64_t n = 0; n < t->columns; n++)
-        portable_variant()->survey_weights((const int8_t *)t->weights.rows[0] + n * t->depth, t->groups, energies, peaks);
+        portable_variant()->survey_weights((const int8_t *)t->weights.rows[0] + n * t->depth,
+                                           t->groups, energies, peaks);
     for (int32_t lane = 0; lane < 2 * t->groups; lane++)
         t->bounds[lane] = (uint16_t)fr_min(32767LL * 32767 / fr_max(peaks[lane], 1), 65534);
 }
@@ -74,14 +80,18 @@ static void add_scales(trial *t) {
     weights->scale_length = 16 * (int32_t)random_in(1, 4);
     int32_t unit = weights->scale_length % 32 ? 16 : 32;
     weights->scale_phase = unit * (int32_t)random_in(0, weights->scale_length / unit - 1);
-    weights->scales_stride = fr_divide_up(t->depth + weights->scale_phase, weights->scale_length) * FR_PANEL;
+    weights->scales_stride =
+        fr_divide_up(t->depth + weights->scale_phase, weights->scale_length) * FR_PANEL;
     uint16_t *scales = fenced((size_t)(t->panels * weights->scales_stride) * sizeof *scales);
     for (int64_t i = 0; i < t->panels * weights->scales_stride; i++)
         scales[i] = fr_to_bfloat16(random_in(0, 1) ? -1 : 2);
     weights->scales = scales;
     for (int64_t n = 0; n < t->columns; n++)
         for (int64_t k = 0; k < t->depth; k++)
-            t->w[n * t->depth + k] *= (int32_t)fr_from_bfloat16(scales[n / FR_PANEL * weights->scales_stride + (k + weights->scale_phase) / weights->scale_length * FR_PANEL + n % FR_PANEL]);
+            t->w[n * t->depth + k] *= (int32_t)fr_from_bfloat16(
+                scales[n / FR_PANEL * weights->scales_stride +
+                       (k + weights->scale_phase) / weights->scale_length * FR_PANEL +
+                       n % FR_PANEL]);
 }
 
 /* Zeroes in `x` what the kernel takes out of `codes`. */
@@ -113,11 +123,20 @@ static void pack_terms(const trial *t, const fr_tile *tile, bool are_safe) {
     }
 }
 
-static void check_product(fr_format format, int32_t panels, int32_t groups, int32_t terms, bool are_safe) {
+static void check_product(fr_format format, int32_t panels, int32_t groups, int32_t terms,
+                          bool are_safe) {
     const fr_product_kernels *product = TESTED->products[format];
-    trial t = {format, panels, groups, terms, groups * fr_group_length(format), (int64_t)panels * FR_PANEL, .x = NULL};
+    trial t = {format,
+               panels,
+               groups,
+               terms,
+               groups * fr_group_length(format),
+               (int64_t)panels * FR_PANEL,
+               .x = NULL};
     int32_t w_size = format == FR_SHORTS ? 32768 : format == FR_NIBBLES ? 8 : 128;
-    int32_t x_size = format == FR_SHORTS ? FR_SAFE_RUN_SUM / FR_SHORT_RUN : are_safe ? FR_SAFE_LEVEL : 128;
+    int32_t x_size = format == FR_SHORTS ? FR_SAFE_RUN_SUM / FR_SHORT_RUN
+                     : are_safe          ? FR_SAFE_LEVEL
+                                         : 128;
     t.w = random_codes(t.columns, t.depth, -w_size, w_size - 1);
     t.x = random_codes(terms, t.depth, -x_size, x_size - (x_size == 128));
     pack_weights(&t);
@@ -127,7 +146,8 @@ static void check_product(fr_format format, int32_t panels, int32_t groups, int3
         add_scales(&t);
 
     fr_tile tile = {.slots = (int32_t)random_in(terms, product->tile_terms), .terms = terms};
-    tile.data = fenced((size_t)(tile.slots * (product->term_bytes + fr_round_up(groups, 4) * product->group_bytes)));
+    tile.data = fenced((size_t)(tile.slots * (product->term_bytes +
+                                              fr_round_up(groups, 4) * product->group_bytes)));
     pack_terms(&t, &tile, are_safe);
     size_t bytes = (size_t)product->tile_terms * FR_STRIP * sizeof(int32_t);
     int32_t *sums = memset(fenced(bytes), 0x7f, bytes);
@@ -143,13 +163,16 @@ static void check_product(fr_format format, int32_t panels, int32_t groups, int3
             exact += (int64_t)t.x[term * t.depth + k] * t.w[n * t.depth + k];
         int32_t bits = sums[term * FR_STRIP + n];
         double got = fr_formats[format].sums_floats ? (double)fr_bits_float((uint32_t)bits) : bits;
-        /* A sum of shorts is exact until it is rounded to a float, which is twice in a long slice. */
+        /* A sum of shorts is exact until it is rounded to a float, which is twice in a long slice.
+         */
         double slack = format == FR_SHORTS && groups > 1000 ? 0x1p-23 * fabs(got) : 0;
         EXPECT(fabs(got - (format == FR_SHORTS ? (double)(float)exact : (double)exact)) <= slack,
-               "format %d: [%d][%d] is %.0f, not %.0f", format, (int)term, (int)n, got, (double)exact);
+               "format %d: [%d][%d] is %.0f, not %.0f", format, (int)term, (int)n, got,
+               (double)exact);
     }
     for (int64_t k = 0; fr_formats[format].codes != FR_FLOAT32 && k < fr_min(t.depth, 100); k++)
-        assert_true(fr_weight_at(&t.weights, t.columns - 1, (uint32_t)k) == (float)t.w[(t.columns - 1) * t.depth + k]);
+        assert_true(fr_weight_at(&t.weights, t.columns - 1, (uint32_t)k) ==
+                    (float)t.w[(t.columns - 1) * t.depth + k]);
     free_fenced();
 }
 
@@ -162,7 +185,8 @@ TEST(products_are_exact) {
 }
 
 TEST(whole_slices_do_not_overflow) {
-    const fr_format formats[] = {FR_BYTES, FR_BYTES, FR_BYTES, FR_UNPACKED, FR_UNPACKED, FR_SHORTS, FR_SHORTS};
+    const fr_format formats[] = {FR_BYTES,    FR_BYTES,  FR_BYTES, FR_UNPACKED,
+                                 FR_UNPACKED, FR_SHORTS, FR_SHORTS};
     for (size_t i = 0; i < FR_COUNT_OF(formats); i++)
         check_product(formats[i], 1, FR_SLICE_GROUPS, 2, false);
 }

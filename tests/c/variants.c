@@ -3,11 +3,13 @@
 #include "devices/cpu/processor.h"
 #include "devices/cpu/state.h"
 
-extern const fr_kernels fr_kernels_emulated_avx512, fr_kernels_emulated_avx512_vnni, fr_kernels_emulated_amx, fr_kernels_avx_vnni_as_avx512;
+extern const fr_kernels fr_kernels_emulated_avx512, fr_kernels_emulated_avx512_vnni,
+    fr_kernels_emulated_amx, fr_kernels_avx_vnni_as_avx512;
 
 const fr_kernels *variant(int index) {
 #ifdef FR_TEST_EMULATED
-    const fr_kernels *extras[] = {&fr_kernels_emulated_amx, &fr_kernels_emulated_avx512_vnni, &fr_kernels_emulated_avx512, &fr_kernels_avx_vnni_as_avx512};
+    const fr_kernels *extras[] = {&fr_kernels_emulated_amx, &fr_kernels_emulated_avx512_vnni,
+                                  &fr_kernels_emulated_avx512, &fr_kernels_avx_vnni_as_avx512};
     int count = __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") ? 4 : 3;
     if (index < count)
         return extras[index];

@@ -102,7 +102,10 @@ def multiply_codes(way, x, w, **options):
 def test_sums_of_bytes_are_exact(way, m, k, n, size):
     random = np.random.default_rng([m, k, n])
     limit = 8 if way == "int4" else 128
-    x, w = random.integers(-size, size, (m, k), np.int8), random.integers(-limit, limit, (n, k), np.int8)
+    x, w = (
+        random.integers(-size, size, (m, k), np.int8),
+        random.integers(-limit, limit, (n, k), np.int8),
+    )
     x[0], w[0], w[-1] = -size, -limit, limit - 1
     x[-1, ::97] = -128
     assert_array_equal(multiply_codes(way, x, w), product(x, w))
@@ -113,12 +116,18 @@ def test_sums_of_bytes_are_exact(way, m, k, n, size):
 @pytest.mark.parametrize("size", [2000, 32768])
 def test_sums_of_shorts_cancel_exactly(way, k, size):
     random = np.random.default_rng(k)
-    x, w = random.integers(-size, size, (7, k), np.int16), random.integers(-32767, 32768, (20, k), np.int16)
+    x, w = (
+        random.integers(-size, size, (7, k), np.int16),
+        random.integers(-32767, 32768, (20, k), np.int16),
+    )
     x[0], w[0] = -size, -32767
     assert_allclose(multiply_codes(way, x, w), product(x, w), rtol=3e-7, atol=k**0.5 * size / 500)
     assert_allclose(multiply_codes(way, x[:1], w[:1] - 1), [[k * size * 32768.0]], rtol=2e-7)
     if k < 10_000:
-        x, w = np.c_[x, x, np.full((7, 1), 3, np.int16)], np.c_[w, -w, np.full((20, 1), 5, np.int16)]
+        x, w = (
+            np.c_[x, x, np.full((7, 1), 3, np.int16)],
+            np.c_[w, -w, np.full((20, 1), 5, np.int16)],
+        )
         assert_array_equal(multiply_codes(way, x, w), 15)
 
 
@@ -160,7 +169,9 @@ WAYS = ["int4", "int16", "fc int8", "fc int16"]
 )
 def test_cases(x, w, repeats, way):
     x, w = np.tile(np.float32(x), repeats), np.tile(np.float32(w), repeats)
-    truth = np.where(np.isfinite(x).all(axis=1, keepdims=True), product(np.nan_to_num(x), w), np.nan)
+    truth = np.where(
+        np.isfinite(x).all(axis=1, keepdims=True), product(np.nan_to_num(x), w), np.nan
+    )
     assert_allclose(multiply(way, x, w)[0], truth, rtol=0.01)
 
 
@@ -176,7 +187,14 @@ def test_long_rows(way, k):
 
 @pytest.mark.parametrize(
     ("way", "most"),
-    [("int16", 2e-4), ("fc int16", 2e-4), ("float32", 1e-6), ("bfloat16", 3e-3), ("int4", 0.09), ("fc int8", 0.013)],
+    [
+        ("int16", 2e-4),
+        ("fc int16", 2e-4),
+        ("float32", 1e-6),
+        ("bfloat16", 3e-3),
+        ("int4", 0.09),
+        ("fc int8", 0.013),
+    ],
 )
 def test_error_on_normal_data(way, most):
     x, w = normal(16, 768), normal(1000, 768)
@@ -185,10 +203,15 @@ def test_error_on_normal_data(way, most):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("k", [64, 768])
-@pytest.mark.parametrize(("count", "factor"), [(1, 3000), (4, 30), (8, 300), (8, 3000), (20, 300), (50, 30), (0.5, 300), (0.9, 30)])
+@pytest.mark.parametrize(
+    ("count", "factor"),
+    [(1, 3000), (4, 30), (8, 300), (8, 3000), (20, 300), (50, 30), (0.5, 300), (0.9, 30)],
+)
 def test_outliers_do_not_erase_the_rest(way, k, count, factor):
     x, w = normal(16, k), normal(500, k)
-    features = np.random.default_rng(0).choice(k, int(count * k) if count < 1 else count, replace=False)
+    features = np.random.default_rng(0).choice(
+        k, int(count * k) if count < 1 else count, replace=False
+    )
     x[:, features] *= factor
     w[:, features] = 0
     y, rounded = multiply(way, x, w)
@@ -238,7 +261,9 @@ def test_int4_groups(group_size):
 
 
 def test_int4_scales_have_the_range_of_bfloat16():
-    w = normal(4, 64) * np.repeat(np.float32([[1e-30, 1e-3], [1e37, 1e10], [1e-41, 0], [0, 1]]), 32, axis=1)
+    w = normal(4, 64) * np.repeat(
+        np.float32([[1e-30, 1e-3], [1e37, 1e10], [1e-41, 0], [0, 1]]), 32, axis=1
+    )
     groups = fr.Linear(w, weight_dtype="int4").dequantize().reshape(8, 32).astype(float)
     for got, group in zip(groups, w.reshape(8, 32).astype(float), strict=True):
         assert np.linalg.norm(got - group) <= 0.12 * np.linalg.norm(group)
@@ -252,4 +277,6 @@ def test_quantize_rounds_half_to_even(dtype, maximum):
     x = np.concatenate([ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
     values, used = fr.quantize(x, dtype, max=maximum)
     assert_array_equal(values, codes_of(x, maximum, dtype).astype(dtype), strict=True)
-    assert_array_equal(fr.dequantize(values, used), np.float32(values * (maximum / limit)), strict=True)
+    assert_array_equal(
+        fr.dequantize(values, used), np.float32(values * (maximum / limit)), strict=True
+    )

@@ -18,18 +18,27 @@ CODES, MAXIMA = fr.quantize(W, axis=0)
 ROUNDED = fr.dequantize(CODES, MAXIMA, axis=0)
 
 
-@pytest.mark.parametrize(("make", "kind"), [(np.array, np.ndarray), (fr.asarray, fr.Array), (torch.tensor, torch.Tensor)])
+@pytest.mark.parametrize(
+    ("make", "kind"), [(np.array, np.ndarray), (fr.asarray, fr.Array), (torch.tensor, torch.Tensor)]
+)
 def test_same_kind_out(make, kind):
     values, maxima = quantized = fr.quantize(make(X), axis=0)
     result = fr.fc(quantized.values, make(CODES), x_max=quantized.max, w_max=MAXIMA)
-    assert all(isinstance(part, kind) for part in (values, maxima, result.out, fr.dequantize(values, maxima, axis=0)))
+    assert all(
+        isinstance(part, kind)
+        for part in (values, maxima, result.out, fr.dequantize(values, maxima, axis=0))
+    )
     assert fr.asnumpy(result.out_max) == np.abs(fr.asnumpy(result.out)).max()
     assert fr.fc(make(X), W, out_dtype="int8", out_max=result.out_max).out.shape == (6, 20)
 
 
 def test_results_are_named_tuples():
     result = fr.fc([[1, 2]], [[3, 4]])
-    assert (result._fields, result.out.tolist(), type(result.out_max)) == (("out", "out_max"), [[11]], np.float32)
+    assert (result._fields, result.out.tolist(), type(result.out_max)) == (
+        ("out", "out_max"),
+        [[11]],
+        np.float32,
+    )
     assert pickle.loads(pickle.dumps(result)) == result
     assert fr.quantize([2.0])._asdict() == {"values": 127, "max": 2}
     assert np.isnan(fr.fc([[1], [np.nan], [3]], [[1]]).out_max)
@@ -38,9 +47,15 @@ def test_results_are_named_tuples():
 def test_paddles_way_to_scale_rows():
     expected = fr.fc(X, CODES, w_max=MAXIMA).out
     assert_allclose(fr.fc(X, CODES, w_max=1, scale_max=MAXIMA).out, expected, 1e-6)
-    assert_allclose(fr.fc(X, CODES, w_max=MAXIMA[:, None], scale_max=-2, alpha=-0.5).out, expected, 1e-6)
-    assert_allclose(fr.fc(X, CODES, w_max=1e-30, scale_max=MAXIMA * 1e-7, alpha=1e37).out, expected, 1e-6)
-    assert_allclose(fr.fc(X * 1e-30, CODES, w_max=MAXIMA * 1e30, alpha=1e30).out, expected * 1e30, 1e-3, 1e28)
+    assert_allclose(
+        fr.fc(X, CODES, w_max=MAXIMA[:, None], scale_max=-2, alpha=-0.5).out, expected, 1e-6
+    )
+    assert_allclose(
+        fr.fc(X, CODES, w_max=1e-30, scale_max=MAXIMA * 1e-7, alpha=1e37).out, expected, 1e-6
+    )
+    assert_allclose(
+        fr.fc(X * 1e-30, CODES, w_max=MAXIMA * 1e30, alpha=1e30).out, expected * 1e30, 1e-3, 1e28
+    )
     assert_array_equal(fr.fc(X, CODES, BIAS, w_max=MAXIMA, alpha=0).out, [BIAS] * 6)
 
 
@@ -64,7 +79,10 @@ def test_flattening_and_transposing():
         assert_array_equal(call(x, transpose_x=True), expected, strict=True)
     by_row = np.arange(1.0, 7)
     for shape in [(6,), (2, 3), (2, 3, 1)]:
-        assert_array_equal(call(X.reshape(2, 3, 40), x_max=by_row.reshape(shape)).reshape(6, 20), call(X.T, x_max=by_row, transpose_x=True))
+        assert_array_equal(
+            call(X.reshape(2, 3, 40), x_max=by_row.reshape(shape)).reshape(6, 20),
+            call(X.T, x_max=by_row, transpose_x=True),
+        )
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
@@ -74,7 +92,14 @@ def test_any_layout_of_weight(dtype):
     expected = fr.fc(x, w, w_max=1).out
     wide = np.c_[w, w]
     shifted = np.frombuffer(b"." + w.tobytes(), dtype, offset=1).reshape(w.shape)
-    for view in (np.asfortranarray(w), wide[:, 100:], np.repeat(w, 2, 1)[:, ::2], w.astype(w.dtype.newbyteorder()), shifted, w[::-1].copy()[::-1]):
+    for view in (
+        np.asfortranarray(w),
+        wide[:, 100:],
+        np.repeat(w, 2, 1)[:, ::2],
+        w.astype(w.dtype.newbyteorder()),
+        shifted,
+        w[::-1].copy()[::-1],
+    ):
         assert_array_equal(fr.fc(x, view, w_max=1).out, expected)
 
 
@@ -87,10 +112,16 @@ def test_beta():
     assert_array_equal(fr.fc(X, W, BIAS, out=out).out, plain)
 
     codes = fr.quantize(addend, max=4).values
-    expected = (fr.fc(X, CODES, w_max=MAXIMA).out * 127 / 4 + 2 * codes.astype(float)).clip(-127, 127)
-    assert_allclose(fr.fc(X, CODES, w_max=MAXIMA, beta=2, out_max=4, out=codes.copy()).out, expected, atol=0.501)
+    expected = (fr.fc(X, CODES, w_max=MAXIMA).out * 127 / 4 + 2 * codes.astype(float)).clip(
+        -127, 127
+    )
+    assert_allclose(
+        fr.fc(X, CODES, w_max=MAXIMA, beta=2, out_max=4, out=codes.copy()).out, expected, atol=0.501
+    )
     layer = fr.Linear(W)
-    assert_allclose(layer(X, residual=codes, out_max=4), layer(X) + fr.dequantize(codes, 4), atol=1e-6)
+    assert_allclose(
+        layer(X, residual=codes, out_max=4), layer(X) + fr.dequantize(codes, 4), atol=1e-6
+    )
 
 
 def test_out_may_be_an_input():
@@ -106,7 +137,12 @@ def test_a_chain_stays_in_int8(weight_dtype):
     down = fr.Linear(second, input_max=4.5, weight_dtype=weight_dtype)
     hidden = up(x, out_dtype="int8", out_max=4.5)
     assert_array_equal(hidden, fr.quantize(up(x), max=4.5).values, strict=True)
-    assert relative_error(down(hidden), product(np.maximum(product(x, up.dequantize()), 0), down.dequantize())) < 0.02
+    assert (
+        relative_error(
+            down(hidden), product(np.maximum(product(x, up.dequantize()), 0), down.dequantize())
+        )
+        < 0.02
+    )
     if weight_dtype == "int8":
         codes, maxima = fr.quantize(second, axis=0)
         assert_allclose(fr.fc(hidden, codes, x_max=4.5, w_max=maxima).out, down(hidden), atol=1e-5)
@@ -117,7 +153,12 @@ def test_a_chain_stays_in_int8(weight_dtype):
     [
         (np.r_[X[1:], X[:1] * np.nan], W, "int8", "a result is NaN"),
         (X, np.r_[W[1:], W[:1] * np.inf], "float32", "weights must be finite"),
-        (X, fr.asarray(np.c_[W[:, 1:], W[:, 0] * np.nan], dtype="bfloat16"), "float32", "must be finite"),
+        (
+            X,
+            fr.asarray(np.c_[W[:, 1:], W[:, 0] * np.nan], dtype="bfloat16"),
+            "float32",
+            "must be finite",
+        ),
     ],
 )
 def test_bad_values_leave_out_alone(x, w, dtype, words):
@@ -134,14 +175,26 @@ def test_bad_values_leave_out_alone(x, w, dtype, words):
         ({"x": CODES}, ValueError, "needs x_max"),
         ({"out_dtype": "int8"}, ValueError, "needs out_max"),
         ({"out_dtype": "int8", "out_max": -1}, ValueError, "out_max must be .* not negative"),
-        ({"x": CODES, "x_max": 1, "w": W}, TypeError, "x of int8, a weight of float32 and a result of float32"),
-        ({"x": CODES.astype("i2"), "x_max": 1}, TypeError, "x of int16, a weight of int8 and a result of float32"),
+        (
+            {"x": CODES, "x_max": 1, "w": W},
+            TypeError,
+            "x of int8, a weight of float32 and a result of float32",
+        ),
+        (
+            {"x": CODES.astype("i2"), "x_max": 1},
+            TypeError,
+            "x of int16, a weight of int8 and a result of float32",
+        ),
         ({"x": CODES.astype("u1")}, TypeError, "x of uint8, a weight of int8"),
         ({"x": [[1] * 40], "x_max": 127}, TypeError, "x of int64"),
         ({"w": CODES.astype("i4")}, TypeError, "a weight of int32"),
         ({"out_dtype": "int32"}, TypeError, "a result of int32"),
         ({"beta": 1}, ValueError, "needs out"),
-        ({"beta": 1, "out": np.ones((6, 10)), "activation": "swish_glu"}, ValueError, "no residual or other addend"),
+        (
+            {"beta": 1, "out": np.ones((6, 10)), "activation": "swish_glu"},
+            ValueError,
+            "no residual or other addend",
+        ),
         ({"w": CODES[1:], "activation": "swish_glu"}, ValueError, "even number"),
         ({"alpha": np.inf}, ValueError, "alpha must be a finite"),
         ({"alpha": "2"}, TypeError, "alpha is not a number"),
@@ -163,12 +216,19 @@ def test_errors(changes, error, words):
         fr.fc(**{"x": X, "w": CODES, "w_max": MAXIMA} | changes)
 
 
-@given(st.data(), arrays.array_shapes(min_dims=0, max_dims=4, min_side=0), st.sampled_from(["int8", "int16"]))
+@given(
+    st.data(),
+    arrays.array_shapes(min_dims=0, max_dims=4, min_side=0),
+    st.sampled_from(["int8", "int16"]),
+)
 def test_quantize_along_any_axis(data, shape, dtype):
     x = np.asarray(normal(*shape)).T
     axis = data.draw(st.sampled_from([None, *range(-x.ndim, x.ndim)]))
     others = tuple(a for a in range(x.ndim) if axis is None or a != axis % x.ndim)
-    maxima, limit = np.abs(x).max(others, keepdims=True, initial=0).astype(float), np.iinfo(dtype).max
+    maxima, limit = (
+        np.abs(x).max(others, keepdims=True, initial=0).astype(float),
+        np.iinfo(dtype).max,
+    )
     values, found = fr.quantize(x, dtype, axis=axis)
     assert_array_equal(found, np.float32(maxima.squeeze(others)), strict=True)
     assert_array_equal(values, np.rint(x.astype(float) * limit / maxima).astype(dtype), strict=True)
@@ -201,9 +261,17 @@ def test_quantize_large_and_zero():
         (lambda: fr.Linear(W, group_size=32), ValueError, "only for int4"),
         (lambda: fr.Linear(W, input_max=np.nan), ValueError, "input_max must be"),
         (lambda: fr.Linear(W * np.inf, weight_dtype="float32"), ValueError, "must be finite"),
-        (lambda: fr.Linear([[3.4e38]], weight_dtype="bfloat16"), ValueError, "infinity as a bfloat16"),
+        (
+            lambda: fr.Linear([[3.4e38]], weight_dtype="bfloat16"),
+            ValueError,
+            "infinity as a bfloat16",
+        ),
         (lambda: fr.Linear(CODES, weight_max=1, weight_dtype="int4"), ValueError, "from -8 to 7"),
-        (lambda: fr.Linear(CODES, weight_max=1, weight_dtype="int16"), TypeError, "packed unchanged"),
+        (
+            lambda: fr.Linear(CODES, weight_max=1, weight_dtype="int16"),
+            TypeError,
+            "packed unchanged",
+        ),
     ],
 )
 def test_other_errors(call, error, words):
@@ -211,7 +279,10 @@ def test_other_errors(call, error, words):
         call()
 
 
-@pytest.mark.parametrize(("weight_dtype", "most"), [("int4", 0.6), ("int16", 2.05), ("bfloat16", 2.05), ("float32", 4.05)])
+@pytest.mark.parametrize(
+    ("weight_dtype", "most"),
+    [("int4", 0.6), ("int16", 2.05), ("bfloat16", 2.05), ("float32", 4.05)],
+)
 def test_memory_and_moving(weight_dtype, most):
     layer = fr.Linear(normal(3072, 768), weight_dtype=weight_dtype, input_max=3)
     assert (layer.weight_dtype, layer.nbytes <= most * 3072 * 768) == (weight_dtype, True)

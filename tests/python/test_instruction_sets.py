@@ -33,7 +33,10 @@ def isa_with(limit):
 @pytest.mark.parametrize("isa", [name for name in BY_NAME_ONLY + RUNNABLE if name != fr.cpu_isa()])
 def test_accuracy_on(isa):
     assert isa_with(isa) == isa
-    files = [f"tests/python/test_{name}.py" for name in ("accuracy", "combinations", "histogram_exactness")]
+    files = [
+        f"tests/python/test_{name}.py"
+        for name in ("accuracy", "combinations", "histogram_exactness")
+    ]
     run(sys.executable, "-m", "pytest", "-q", *files, FERRULE_ISA=isa)
 
 

@@ -60,8 +60,10 @@ static fr_status copy_out(fr_target target, void *memory, int64_t offset, void *
 static const fr_primitive *find_primitive(int32_t device, uint32_t id) {
     (void)device;
     static const fr_primitive *const primitives[] = {
-        [FR_PRIMITIVE_COPY] = &fr_cpu_copy,           [FR_PRIMITIVE_QUANTIZE] = &fr_cpu_quantize,
-        [FR_PRIMITIVE_LINEAR] = &fr_cpu_linear,       [FR_PRIMITIVE_EXTENT] = &fr_cpu_extent,
+        [FR_PRIMITIVE_COPY] = &fr_cpu_copy,
+        [FR_PRIMITIVE_QUANTIZE] = &fr_cpu_quantize,
+        [FR_PRIMITIVE_LINEAR] = &fr_cpu_linear,
+        [FR_PRIMITIVE_EXTENT] = &fr_cpu_extent,
         [FR_PRIMITIVE_HISTOGRAM] = &fr_cpu_histogram,
         [FR_PRIMITIVE_DEQUANTIZE] = &fr_cpu_dequantize,
     };

@@ -34,7 +34,9 @@ static fr_status run_copy(fr_target target, const void *args) {
     /* In a transposition, a task takes all the rows that share the source's cache lines. */
     job.task_length = ELEMENTS_PER_TASK;
     if (job.walk.ndim > 1 && job.walk.axes[1].strides[0] == fr_dtypes[views[0]->dtype].size)
-        job.task_length = fr_round_up(ELEMENTS_PER_TASK, fr_max(job.walk.axes[0].length, 1) * fr_min(job.walk.axes[1].length, FR_CACHE_LINE));
+        job.task_length =
+            fr_round_up(ELEMENTS_PER_TASK, fr_max(job.walk.axes[0].length, 1) *
+                                               fr_min(job.walk.axes[1].length, FR_CACHE_LINE));
     fr_cpu.host->parallel_for(fr_divide_up(job.walk.count, job.task_length),
                               fr_cpu_workers((double)job.walk.count / 4), copy_elements, &job);
     return FR_OK;

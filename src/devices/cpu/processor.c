@@ -26,9 +26,9 @@ enum {
     NEON_I8MM = 1 << 8
 };
 
-extern const fr_kernels fr_kernels_portable, fr_kernels_avx2, fr_kernels_avx_vnni, fr_kernels_avx512,
-    fr_kernels_avx512_vnni, fr_kernels_avx512_bf16, fr_kernels_amx, fr_kernels_neon,
-    fr_kernels_neon_dot, fr_kernels_neon_i8mm;
+extern const fr_kernels fr_kernels_portable, fr_kernels_avx2, fr_kernels_avx_vnni,
+    fr_kernels_avx512, fr_kernels_avx512_vnni, fr_kernels_avx512_bf16, fr_kernels_amx,
+    fr_kernels_neon, fr_kernels_neon_dot, fr_kernels_neon_i8mm;
 
 #ifdef FR_HAS_X86_KERNELS
 #define X86(kernels) &(kernels)
@@ -78,8 +78,8 @@ static bool may_use_amx(void) {
 }
 #endif
 
-/* Those of `wanted` that the processor has. The built-ins also check that the operating system saves
- * the registers. */
+/* Those of `wanted` that the processor has. The built-ins also check that the operating system
+ * saves the registers. */
 static unsigned detect_features(unsigned wanted) {
     unsigned features = 0;
 #ifdef __x86_64__
@@ -92,7 +92,8 @@ static unsigned detect_features(unsigned wanted) {
     if (__builtin_cpu_supports("avx512vnni"))
         features |= AVX512_VNNI;
     unsigned a, b, c, d;
-    if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d))
+    if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 &&
+        __get_cpuid_count(7, 1, &a, &b, &c, &d))
         features |= (a & 1U << 4 ? AVX_VNNI : 0) | (a & 1U << 5 ? AVX512_BF16 : 0);
     if (wanted & AMX && may_use_amx())
         features |= AMX;

@@ -20,7 +20,8 @@ typedef struct part {
 
 static tasks cut_up(const fr_view *view, bool may_cut_rows) {
     int64_t depth = view->shape[1];
-    return (tasks){view->shape[0], depth, fr_divide_up(BLOCK, depth + 16), may_cut_rows ? fr_max(fr_divide_up(depth, TASK), 1) : 1};
+    return (tasks){view->shape[0], depth, fr_divide_up(BLOCK, depth + 16),
+                   may_cut_rows ? fr_max(fr_divide_up(depth, TASK), 1) : 1};
 }
 
 static int64_t count_tasks(tasks all) {
@@ -29,11 +30,13 @@ static int64_t count_tasks(tasks all) {
 
 static part part_of(tasks all, int64_t task) {
     int64_t row = task / all.pieces * all.task_rows, start = task % all.pieces * TASK;
-    return (part){row, fr_min(row + all.task_rows, all.rows), start, all.pieces > 1 ? fr_min(start + TASK, all.depth) : all.depth};
+    return (part){row, fr_min(row + all.task_rows, all.rows), start,
+                  all.pieces > 1 ? fr_min(start + TASK, all.depth) : all.depth};
 }
 
 static fr_span span_at(const fr_view *view, int64_t row, int64_t column) {
-    return fr_span_of(view, view->offset + row * view->strides[0] + column * view->strides[1], view->strides[1]);
+    return fr_span_of(view, view->offset + row * view->strides[0] + column * view->strides[1],
+                      view->strides[1]);
 }
 
 static float *maximum_at(const fr_view *maxima, int64_t row) {
@@ -53,7 +56,8 @@ typedef struct quantize_job {
 static void raise_maximum(float *maximum, float found) {
     _Atomic uint32_t *bits = (_Atomic uint32_t *)maximum;
     uint32_t known = atomic_load(bits);
-    while (known < fr_float_bits(found) && !atomic_compare_exchange_weak(bits, &known, fr_float_bits(found))) {
+    while (known < fr_float_bits(found) &&
+           !atomic_compare_exchange_weak(bits, &known, fr_float_bits(found))) {
     }
 }
 
@@ -80,7 +84,8 @@ static void round_piece(const quantize_job *job, int64_t row, part piece, float 
         const float *x = fr_read_floats(span_at(args->source, row, k), count, spare);
         void *codes = span_at(args->codes, row, k).data;
         if (args->group_scales)
-            *(uint16_t *)span_at(args->group_scales, row, group).data = fr_cpu.kernels->quantize_nibbles(x, count, maximum, codes);
+            *(uint16_t *)span_at(args->group_scales, row, group).data =
+                fr_cpu.kernels->quantize_nibbles(x, count, maximum, codes);
         else
             fr_cpu.kernels->quantize_exactly(x, count, maximum, args->codes->dtype, codes);
     }
@@ -117,9 +122,12 @@ static fr_status report_first_not_finite(const fr_quantize_args *args) {
 static fr_status run_quantize(fr_target target, const void *untyped) {
     (void)target;
     const fr_quantize_args *args = untyped;
-    quantize_job job = {.args = args, .tasks = cut_up(args->source, !args->group_scales), .surveys = true};
-    job.block = args->group_scales ? fr_max(fr_min(args->group_size, job.tasks.depth), BLOCK) : BLOCK;
-    int32_t workers = fr_cpu_workers((double)job.tasks.rows * (double)job.tasks.depth * (args->group_scales ? 10 : 0.3));
+    quantize_job job = {
+        .args = args, .tasks = cut_up(args->source, !args->group_scales), .surveys = true};
+    job.block =
+        args->group_scales ? fr_max(fr_min(args->group_size, job.tasks.depth), BLOCK) : BLOCK;
+    int32_t workers = fr_cpu_workers((double)job.tasks.rows * (double)job.tasks.depth *
+                                     (args->group_scales ? 10 : 0.3));
     void *scratch;
     FR_TRY(fr_cpu.host->borrow_scratch((size_t)(workers * job.block) * sizeof(float), &scratch));
     job.spares = scratch;
@@ -143,7 +151,8 @@ static void dequantize_part(void *context, int64_t task, int32_t worker) {
     const fr_dequantize_args *args = context;
     part piece = part_of(cut_up(args->codes, true), task);
     for (int64_t row = piece.first_row; row < piece.end_row; row++) {
-        double step = (double)*maximum_at(args->maxima, row) / (double)fr_code_range(args->codes->dtype);
+        double step =
+            (double)*maximum_at(args->maxima, row) / (double)fr_code_range(args->codes->dtype);
         for (int64_t k = piece.start; k < piece.end; k += BLOCK) {
             int64_t count = fr_min(BLOCK, piece.end - k);
             float *values = (float *)span_at(args->result, row, k).data;
@@ -158,7 +167,9 @@ static fr_status run_dequantize(fr_target target, const void *untyped) {
     (void)target;
     fr_dequantize_args args = *(const fr_dequantize_args *)untyped;
     tasks all = cut_up(args.codes, true);
-    fr_cpu.host->parallel_for(count_tasks(all), fr_cpu_workers((double)all.rows * (double)all.depth), dequantize_part, &args);
+    fr_cpu.host->parallel_for(count_tasks(all),
+                              fr_cpu_workers((double)all.rows * (double)all.depth), dequantize_part,
+                              &args);
     return FR_OK;
 }
 

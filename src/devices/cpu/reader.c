@@ -38,9 +38,10 @@ void fr_reader_start(fr_reader *reader, const fr_view *view, const fr_region *re
     fr_walk_start(&reader->walk, region->ndim, 1, &(const fr_view *){&part});
 }
 
-/* Where the runs lie side by side in the source, each of its cache lines serves many of them. A tile
- * is copied out first, since lines a long stride apart evict each other. */
-static void cast_transposed(fr_span to, int64_t to_step, fr_span from, int64_t from_step, int64_t length, int64_t repeats) {
+/* Where the runs lie side by side in the source, each of its cache lines serves many of them. A
+ * tile is copied out first, since lines a long stride apart evict each other. */
+static void cast_transposed(fr_span to, int64_t to_step, fr_span from, int64_t from_step,
+                            int64_t length, int64_t repeats) {
     _Alignas(FR_CACHE_LINE) char tile[128 * FR_CACHE_LINE];
     int64_t size = fr_dtypes[from.dtype].size, most_runs = FR_CACHE_LINE / size;
     int64_t most_length = (int64_t)sizeof tile / FR_CACHE_LINE;
@@ -56,7 +57,9 @@ static void cast_transposed(fr_span to, int64_t to_step, fr_span from, int64_t f
             for (int64_t run = 0; run < runs; run++) {
                 fr_span to_run = to;
                 to_run.data += (first + run) * to_step + start * to.stride;
-                fr_cpu.kernels->cast(to_run, (fr_span){tile + run * size, FR_CACHE_LINE, from.dtype, from.swapped}, count);
+                fr_cpu.kernels->cast(
+                    to_run, (fr_span){tile + run * size, FR_CACHE_LINE, from.dtype, from.swapped},
+                    count);
             }
         }
     }
@@ -72,7 +75,8 @@ void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, 
         fr_cast_runs(to, to_stride, from, from_stride, repeats, length);
         return;
     }
-    if (repeats >= 4 && from_step == fr_dtypes[from.dtype].size && llabs(from.stride) > FR_CACHE_LINE) {
+    if (repeats >= 4 && from_step == fr_dtypes[from.dtype].size &&
+        llabs(from.stride) > FR_CACHE_LINE) {
         cast_transposed(to, to_step, from, from_step, length, repeats);
         return;
     }

@@ -13,8 +13,8 @@ typedef struct fr_cpu_state {
 
 extern fr_cpu_state fr_cpu;
 
-extern const fr_primitive fr_cpu_copy, fr_cpu_quantize, fr_cpu_dequantize, fr_cpu_linear, fr_cpu_extent,
-    fr_cpu_histogram;
+extern const fr_primitive fr_cpu_copy, fr_cpu_quantize, fr_cpu_dequantize, fr_cpu_linear,
+    fr_cpu_extent, fr_cpu_histogram;
 
 /* How many workers a job of about this many processor cycles repays. */
 int32_t fr_cpu_workers(double cycles);
@@ -28,7 +28,8 @@ static inline fr_span fr_span_of(const fr_view *view, int64_t offset, int64_t st
 /* A row of a view that starts at `row`, from `column` on. */
 static inline fr_span fr_span_of_row(const fr_view *view, char *row, int64_t column) {
     int64_t stride = view->strides[view->ndim - 1];
-    return (fr_span){row + column * stride, stride, view->dtype, (view->flags & FR_BYTE_SWAPPED) != 0};
+    return (fr_span){row + column * stride, stride, view->dtype,
+                     (view->flags & FR_BYTE_SWAPPED) != 0};
 }
 
 static inline fr_span fr_span_of_array(const void *array, fr_dtype dtype) {

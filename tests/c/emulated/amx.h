@@ -49,15 +49,17 @@ static inline void amx_multiply(int sums, int a, int b, int are_bytes) {
     }
 }
 
-#define EACH_TILE_ROW(to, from)                       \
+#define EACH_TILE_ROW(to, from)                  \
     for (size_t row = 0; row < TILE_ROWS; row++) \
     memcpy(to, from, TILE_ROW_BYTES)
 
 #define _tile_loadconfig(configuration) amx_configure((const uint8_t *)(configuration))
 #define _tile_release() (amx.configured = 0)
 #define _tile_zero(tile) memset(amx_tile(tile), 0, sizeof amx.units[0])
-#define _tile_loadd(tile, base, stride) EACH_TILE_ROW(amx_tile(tile)[row], (const char *)(base) + row * (stride))
-#define _tile_stored(tile, base, stride) EACH_TILE_ROW((char *)(base) + row * (stride), amx_tile(tile)[row])
+#define _tile_loadd(tile, base, stride) \
+    EACH_TILE_ROW(amx_tile(tile)[row], (const char *)(base) + row * (stride))
+#define _tile_stored(tile, base, stride) \
+    EACH_TILE_ROW((char *)(base) + row * (stride), amx_tile(tile)[row])
 #define _tile_dpbsud(sums, a, b) amx_multiply(sums, a, b, 1)
 #define _tile_dpbf16ps(sums, a, b) amx_multiply(sums, a, b, 0)
 

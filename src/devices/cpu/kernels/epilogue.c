@@ -11,8 +11,10 @@ FR_INLINE int64_t panel_at(const fr_weights *weights, int64_t panel) {
     return fr_min(panel, weights->panels - 1);
 }
 
-/* The feature's field is masked where it lies in each lane, and the value makes up for the shift. */
-FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weights *weights, fr_format format) {
+/* The feature's field is masked where it lies in each lane, and the value makes up for the shift.
+ */
+FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weights *weights,
+                             fr_format format) {
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "lanes are read as little-endian");
     const int bits = 32 >> fr_formats[format].unit_shift;
     uint32_t feature = (uint32_t)exception.feature;
@@ -20,7 +22,8 @@ FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weig
     fr_bits mask = (((1U << bits) - 1) << field) + (fr_bits){0};
     fr_bits offset = (1U << (bits - 1) << field) + (fr_bits){0};
     fr_real value = fr_splat(exception.value * fr_bits_float((uint32_t)(127 - field) << 23));
-    const uint8_t *units = weights->codes + (size_t)(feature >> fr_formats[format].unit_shift) * FR_QUAD_BYTES;
+    const uint8_t *units =
+        weights->codes + (size_t)(feature >> fr_formats[format].unit_shift) * FR_QUAD_BYTES;
     const uint16_t *scales = format == FR_NIBBLES ? fr_scales_at(weights, 0, feature) : NULL;
     FR_UNROLL
     for (int64_t j = 0; j < STRIP_VECTORS; j++) {
@@ -35,22 +38,28 @@ FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weig
     }
 }
 
-FR_INLINE void add_unpacked_exception(fr_real *row, fr_exception exception, const fr_weights *weights) {
+FR_INLINE void add_unpacked_exception(fr_real *row, fr_exception exception,
+                                      const fr_weights *weights) {
     int32_t column[FR_STRIP];
     for (int64_t p = 0; p < FR_STRIP_PANELS; p++)
         for (int64_t lane = 0; lane < FR_PANEL; lane++)
-            column[p * FR_PANEL + lane] = (int8_t)weights->rows[panel_at(weights, p)][lane * weights->row_stride + exception.feature];
+            column[p * FR_PANEL + lane] =
+                (int8_t)weights
+                    ->rows[panel_at(weights, p)][lane * weights->row_stride + exception.feature];
     FR_UNROLL
     for (int64_t j = 0; j < STRIP_VECTORS; j++)
-        row[j] = fr_fma(fr_to_real(fr_load_ints(column + j * FR_LANES)), fr_splat(exception.value), row[j]);
+        row[j] = fr_fma(fr_to_real(fr_load_ints(column + j * FR_LANES)), fr_splat(exception.value),
+                        row[j]);
 }
 
 FR_INLINE fr_real load_sums(const int32_t *sums, fr_format format) {
-    return fr_formats[format].sums_floats ? (fr_real)fr_load_ints(sums) : fr_to_real(fr_load_ints(sums));
+    return fr_formats[format].sums_floats ? (fr_real)fr_load_ints(sums)
+                                          : fr_to_real(fr_load_ints(sums));
 }
 
 FR_INLINE void scale(const fr_encoded_row *rows, int32_t count, const int32_t *sums,
-                     const fr_weights *weights, const float *scales, const float *bias, float *const *values, int64_t start, fr_format format) {
+                     const fr_weights *weights, const float *scales, const float *bias,
+                     float *const *values, int64_t start, fr_format format) {
     for (const fr_encoded_row *row = rows; row < rows + count; row++) {
         float *own = *values++ + start;
         fr_real total[STRIP_VECTORS];
@@ -61,7 +70,8 @@ FR_INLINE void scale(const fr_encoded_row *rows, int32_t count, const int32_t *s
         for (int t = 1; t < row->terms; t++, sums += FR_STRIP) {
             FR_UNROLL
             for (int64_t j = 0; j < STRIP_VECTORS; j++)
-                total[j] = fr_fma(load_sums(sums + j * FR_LANES, format), fr_splat((float)row->steps[t]), total[j]);
+                total[j] = fr_fma(load_sums(sums + j * FR_LANES, format),
+                                  fr_splat((float)row->steps[t]), total[j]);
         }
         for (int32_t e = 0; e < row->exception_count; e++) {
             if (format == FR_UNPACKED)
@@ -76,7 +86,8 @@ FR_INLINE void scale(const fr_encoded_row *rows, int32_t count, const int32_t *s
 }
 
 void FR_KERNEL(scale)(const fr_encoded_row *rows, int32_t count, const void *sums,
-                      const fr_weights *weights, const float *scales, const float *bias, float *const *values, int64_t start) {
+                      const fr_weights *weights, const float *scales, const float *bias,
+                      float *const *values, int64_t start) {
     if (weights->format == FR_BYTES)
         scale(rows, count, sums, weights, scales, bias, values, start, FR_BYTES);
     else if (weights->format == FR_UNPACKED)
@@ -89,7 +100,8 @@ void FR_KERNEL(scale)(const fr_encoded_row *rows, int32_t count, const void *sum
 
 void FR_KERNEL(add)(float *values, const float *addend, float factor, int32_t columns) {
     for (int64_t at = 0; at < columns; at += FR_LANES)
-        fr_store(values + at, fr_fma(fr_load_some(addend, at, columns), fr_splat(factor), fr_load(values + at)));
+        fr_store(values + at,
+                 fr_fma(fr_load_some(addend, at, columns), fr_splat(factor), fr_load(values + at)));
 }
 
 typedef fr_real (*formula)(fr_real v, fr_real partner, fr_real alpha);

@@ -155,10 +155,16 @@ static inline float fr_weight_at(const fr_weights *weights, int64_t column, uint
         return (int8_t)weights->rows[panel][lane * weights->row_stride + feature];
     fr_format_facts facts = fr_formats[weights->format];
     uint32_t unit;
-    memcpy(&unit, weights->codes + panel * weights->panel_stride + (int64_t)(feature >> facts.unit_shift) * FR_QUAD_BYTES + lane * 4, sizeof unit);
+    memcpy(&unit,
+           weights->codes + panel * weights->panel_stride +
+               (int64_t)(feature >> facts.unit_shift) * FR_QUAD_BYTES + lane * 4,
+           sizeof unit);
     int spare_bits = 32 - (32 >> facts.unit_shift);
-    float code = (float)((int32_t)((unit ^ facts.flip) << (spare_bits - fr_field_of(weights->format, feature))) >> spare_bits);
-    return weights->scales ? code * fr_from_bfloat16(fr_scales_at(weights, panel, feature)[lane]) : code;
+    float code = (float)((int32_t)((unit ^ facts.flip)
+                                   << (spare_bits - fr_field_of(weights->format, feature))) >>
+                         spare_bits);
+    return weights->scales ? code * fr_from_bfloat16(fr_scales_at(weights, panel, feature)[lane])
+                           : code;
 }
 
 /* A tile has room for `slots` terms, and takes slots * (term_bytes + groups * group_bytes), with
@@ -205,16 +211,19 @@ typedef struct fr_kernels {
     /* The largest magnitude, or NaN. */
     float (*largest)(const float *x, int64_t count);
     /* As fr_quantize_args describes, to int8 or int16. Returns whether there was a NaN. */
-    bool (*quantize_exactly)(const float *x, int64_t count, float maximum, fr_dtype dtype, void *codes);
+    bool (*quantize_exactly)(const float *x, int64_t count, float maximum, fr_dtype dtype,
+                             void *codes);
     /* The codes of some weights, in units of `maximum`, at the scale that rounds them
      * best. Returns that as a bfloat16. */
     uint16_t (*quantize_nibbles)(const float *x, int64_t count, float maximum, int8_t *codes);
-    /* Turns `bytes` of each of up to 16 rows into whole groups of a panel, flipped as its format is.
-     * Returns whether all are finite, which means something only for the float formats. */
-    bool (*pack_panel)(const void *rows, int64_t stride, int32_t count, int64_t bytes, fr_format format, uint8_t *panel);
-    /* scales = maxima / range * factors * gain for up to a panel, padded to a whole one. NULL stands
-     * for ones. Returns false if float32 is too narrow for that, or for its products. */
-    bool (*fold_scales)(const float *maxima, float range, const float *factors, float gain, int32_t count, float *scales);
+    /* Turns `bytes` of each of up to 16 rows into whole groups of a panel, flipped as its format
+     * is. Returns whether all are finite, which means something only for the float formats. */
+    bool (*pack_panel)(const void *rows, int64_t stride, int32_t count, int64_t bytes,
+                       fr_format format, uint8_t *panel);
+    /* scales = maxima / range * factors * gain for up to a panel, padded to a whole one. NULL
+     * stands for ones. Returns false if float32 is too narrow for that, or for its products. */
+    bool (*fold_scales)(const float *maxima, float range, const float *factors, float gain,
+                        int32_t count, float *scales);
     /* Adds one weight row of whole groups to the statistics of all: each feature's sum of squares,
      * and the largest sum of squares among each group's features 0, 1 (mod 4), and 2, 3 (mod 4).
      * `peaks` may be NULL. */
@@ -233,21 +242,24 @@ typedef struct fr_kernels {
      * a larger product gives any code. Fills the padding with zeros. */
     void (*quantize)(const float *x, int64_t count, float norm, float factor, int8_t *codes);
     /* The same for shorts, clamping. */
-    void (*quantize_shorts)(const float *x, int64_t count, float norm, float factor, int16_t *codes);
+    void (*quantize_shorts)(const float *x, int64_t count, float norm, float factor,
+                            int16_t *codes);
     /* Over runs of FR_SHORT_RUN, the largest sum of |x * norm|, for magnitudes up to `limit`. */
     float (*largest_run)(const float *x, int64_t count, float norm, float limit);
     /* residue = x - codes * step. `residue` may be `x`. */
     void (*subtract)(const float *x, int64_t count, const void *codes, fr_dtype dtype, double step,
                      float *residue);
-    /* row = x * norm, padded with zeros to a multiple of 16. Returns x's largest magnitude, or NaN. */
+    /* row = x * norm, padded with zeros to a multiple of 16. Returns x's largest magnitude, or NaN.
+     */
     float (*stage_floats)(const float *x, int64_t count, float norm, float *row);
 
     const fr_product_kernels *products[FR_FORMATS];
 
-    /* values[row] + start = (the row's sums at their steps + its exceptions' products) * scales + bias.
-     * `sums` has the rows' terms in order. Everything is FR_STRIP wide. */
+    /* values[row] + start = (the row's sums at their steps + its exceptions' products) * scales +
+     * bias. `sums` has the rows' terms in order. Everything is FR_STRIP wide. */
     void (*scale)(const fr_encoded_row *rows, int32_t count, const void *sums,
-                  const fr_weights *weights, const float *scales, const float *bias, float *const *values, int64_t start);
+                  const fr_weights *weights, const float *scales, const float *bias,
+                  float *const *values, int64_t start);
     void (*add)(float *values, const float *addend, float factor, int32_t columns);
     const fr_activate *activate; /* by fr_activation */
 

@@ -12,7 +12,8 @@ enum { FR_PREFETCH_ALONG_PANELS = 8192 };
  * its panel, each stream goes on in the next such block. */
 FR_INLINE int64_t fr_prefetch_across(int panels, int64_t panel_stride, int64_t groups_left) {
     const int64_t distance = 4096 / panels;
-    return groups_left * FR_GROUP_BYTES > distance ? distance : distance + (panels - 1) * panel_stride;
+    return groups_left * FR_GROUP_BYTES > distance ? distance
+                                                   : distance + (panels - 1) * panel_stride;
 }
 
 #endif

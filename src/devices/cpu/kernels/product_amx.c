@@ -4,7 +4,11 @@
 #include "base/size.h"
 #include "devices/cpu/kernels/byte_sums.h"
 
-enum { ROW_BYTES = 64, STEP_GROUPS = ROW_BYTES / FR_GROUP, STEP_BYTES = STEP_GROUPS * FR_GROUP_BYTES };
+enum {
+    ROW_BYTES = 64,
+    STEP_GROUPS = ROW_BYTES / FR_GROUP,
+    STEP_BYTES = STEP_GROUPS * FR_GROUP_BYTES
+};
 
 /* Other libraries configure the tiles as they like, so each run does so again. */
 static void enter(void) {
@@ -49,22 +53,22 @@ static void pack_bfloats(const void *codes, int32_t groups, const fr_tile *tile,
 /* The intrinsics are assembly that does not say which memory it uses. */
 #define BARRIER() __asm__ volatile("" : : : "memory")
 
-/* Rows of a tile are independent, so whatever its spare ones hold does no harm. They only have to be
- * there to read, and for the last step they may not be; nor may a panel's last groups. */
-#define MULTIPLY(sums, spare, panel)                                                        \
-    if ((panel) < weights->panels) {                                                        \
-        const uint8_t *codes = weights->codes + (panel) * weights->panel_stride + step * STEP_BYTES; \
-        if (left < STEP_GROUPS) {                                                           \
-            memset(padded, 0, sizeof padded);                                               \
-            codes = memcpy(padded, codes, (size_t)left * FR_GROUP_BYTES);                   \
-        }                                                                                   \
-        BARRIER();                                                                          \
-        _tile_loadd(spare, codes, FR_QUAD_BYTES);                                           \
-        BARRIER();                                                                          \
-        if (are_bytes)                                                                      \
-            _tile_dpbsud(sums, 4, spare);                                                   \
-        else                                                                                \
-            _tile_dpbf16ps(sums, 4, spare);                                                 \
+/* Rows of a tile are independent, so whatever its spare ones hold does no harm. They only have to
+ * be there to read, and for the last step they may not be; nor may a panel's last groups. */
+#define MULTIPLY(sums, spare, panel)                                                               \
+    if ((panel) < weights->panels) {                                                               \
+        const uint8_t *codes = weights->codes + (panel)*weights->panel_stride + step * STEP_BYTES; \
+        if (left < STEP_GROUPS) {                                                                  \
+            memset(padded, 0, sizeof padded);                                                      \
+            codes = memcpy(padded, codes, (size_t)left * FR_GROUP_BYTES);                          \
+        }                                                                                          \
+        BARRIER();                                                                                 \
+        _tile_loadd(spare, codes, FR_QUAD_BYTES);                                                  \
+        BARRIER();                                                                                 \
+        if (are_bytes)                                                                             \
+            _tile_dpbsud(sums, 4, spare);                                                          \
+        else                                                                                       \
+            _tile_dpbf16ps(sums, 4, spare);                                                        \
     }
 
 FR_INLINE void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums, bool are_bytes) {
@@ -98,7 +102,8 @@ static void dot_bytes(const fr_tile *tile, const fr_weights *weights, void *sums
     dot(tile, weights, sums, true);
     for (int64_t t = 0; t < tile->terms; t++) {
         fr_bits start = (fr_bits)fr_broadcast(starting_sums(tile, weights->groups) + t);
-        for (int32_t *at = (int32_t *)sums + t * FR_STRIP; at < (int32_t *)sums + (t + 1) * FR_STRIP; at += FR_LANES)
+        for (int32_t *at = (int32_t *)sums + t * FR_STRIP;
+             at < (int32_t *)sums + (t + 1) * FR_STRIP; at += FR_LANES)
             fr_store_ints(at, (fr_ints)((fr_bits)fr_load_ints(at) + start));
     }
 }
@@ -107,9 +112,11 @@ static void dot_bfloats(const fr_tile *tile, const fr_weights *weights, void *su
     dot(tile, weights, sums, false);
 }
 
-#define AMX_PRODUCT                                                                         \
+#define AMX_PRODUCT                                                                           \
     .tile_terms = FR_MOST_TILE_TERMS, .term_bytes = sizeof(int32_t), .group_bytes = FR_GROUP, \
     .enter = enter, .leave = leave
 
-const fr_product_kernels FR_KERNEL(bytes) = {AMX_PRODUCT, .macs_per_cycle = 400, .pack_term = pack_bytes, .dot = dot_bytes};
-const fr_product_kernels FR_KERNEL(bfloats) = {AMX_PRODUCT, .macs_per_cycle = 200, .pack_term = pack_bfloats, .dot = dot_bfloats};
+const fr_product_kernels FR_KERNEL(bytes) = {AMX_PRODUCT, .macs_per_cycle = 400,
+                                             .pack_term = pack_bytes, .dot = dot_bytes};
+const fr_product_kernels FR_KERNEL(bfloats) = {AMX_PRODUCT, .macs_per_cycle = 200,
+                                               .pack_term = pack_bfloats, .dot = dot_bfloats};

@@ -21,4 +21,5 @@ static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, in
     memset(starting_sum(tile, groups, slot), 0, sizeof(int32_t));
 }
 
-const fr_product_kernels FR_KERNEL(bfloats) = {TILE_PRODUCT, .macs_per_cycle = 32, .pack_term = pack_term};
+const fr_product_kernels FR_KERNEL(bfloats) = {TILE_PRODUCT, .macs_per_cycle = 32,
+                                               .pack_term = pack_term};

@@ -15,4 +15,5 @@ static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, in
     pack_records(codes, groups, tile, slot, -fr_offset_times(codes, groups, FR_DOT_OFFSET));
 }
 
-const fr_product_kernels FR_KERNEL(bytes) = {TILE_PRODUCT, .macs_per_cycle = 40 + 40 * FR_LANES / 16, .pack_term = pack_term};
+const fr_product_kernels FR_KERNEL(bytes) = {
+    TILE_PRODUCT, .macs_per_cycle = 40 + 40 * FR_LANES / 16, .pack_term = pack_term};

@@ -11,4 +11,5 @@ static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, in
     pack_records(codes, groups, tile, slot, 0);
 }
 
-const fr_product_kernels FR_KERNEL(floats) = {TILE_PRODUCT, .macs_per_cycle = 16, .pack_term = pack_term};
+const fr_product_kernels FR_KERNEL(floats) = {TILE_PRODUCT, .macs_per_cycle = 16,
+                                              .pack_term = pack_term};

@@ -33,10 +33,13 @@ FR_INLINE void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t grou
         FR_UNROLL
         for (int64_t v = 0; v < VECTORS; v++) {
             fr_ints columns[2];
-            fr_zip(fr_load_ints(codes + v * FR_VECTOR_BYTES), fr_load_ints(codes + FR_QUAD_BYTES + v * FR_VECTOR_BYTES), columns);
+            fr_zip(fr_load_ints(codes + v * FR_VECTOR_BYTES),
+                   fr_load_ints(codes + FR_QUAD_BYTES + v * FR_VECTOR_BYTES), columns);
             FR_UNROLL
             for (int64_t i = 0; i < 2 * (int64_t)pairs; i++)
-                totals[i / 2][v][i % 2] = vusmmlaq_s32(totals[i / 2][v][i % 2], (uint8x16_t)columns[i % 2], vld1q_s8(runs + i / 2 * FR_GROUP));
+                totals[i / 2][v][i % 2] =
+                    vusmmlaq_s32(totals[i / 2][v][i % 2], (uint8x16_t)columns[i % 2],
+                                 vld1q_s8(runs + i / 2 * FR_GROUP));
         }
     }
     FR_UNROLL
@@ -46,7 +49,8 @@ FR_INLINE void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t grou
         for (int64_t v = 0; v < VECTORS; v++) {
             const int32x4_t *both = totals[t / 2][v];
             int32x4_t own = t % 2 ? vuzp2q_s32(both[0], both[1]) : vuzp1q_s32(both[0], both[1]);
-            fr_store_ints(sums + t * FR_STRIP + v * FR_LANES, (fr_ints)((fr_bits)own + (fr_bits)start));
+            fr_store_ints(sums + t * FR_STRIP + v * FR_LANES,
+                          (fr_ints)((fr_bits)own + (fr_bits)start));
         }
     }
 }

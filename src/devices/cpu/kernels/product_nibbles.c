@@ -21,13 +21,14 @@ typedef struct record {
 static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
     record *own = (record *)tile->data + slot;
     const int64_t slots = tile->slots;
-    for (int64_t group = 0; group < groups; group += FR_VECTOR_BYTES > GROUP_LENGTH ? 2 : 1) {
+    for (int64_t group = 0; group<groups; group += FR_VECTOR_BYTES> GROUP_LENGTH ? 2 : 1) {
         /* Each half group's sum ends in every fourth lane. */
         const int8_t *from = (const int8_t *)codes + group * GROUP_LENGTH;
         int32_t halves[FR_VECTOR_BYTES > GROUP_LENGTH ? 4 : 2];
         FR_UNROLL
         for (size_t at = 0; at < FR_COUNT_OF(halves); at += FR_LANES / 4) {
-            fr_ints sums = fr_widen_shorts(fr_multiply_pairs(OFFSET * 0x01010101 + (fr_ints){0}, fr_load_ints(from + at * FR_GROUP)));
+            fr_ints sums = fr_widen_shorts(fr_multiply_pairs(OFFSET * 0x01010101 + (fr_ints){0},
+                                                             fr_load_ints(from + at * FR_GROUP)));
             sums += fr_swap_lanes(sums, 1);
             sums += fr_swap_lanes(sums, 2);
             FR_UNROLL
@@ -75,7 +76,10 @@ FR_INLINE void multiply(columns at, int first_unit, int units, const record *rec
         }
     }
     for (const record *own = records; own < records + terms; own++, sums += FR_STRIP) {
-        fr_ints correction = units == 4 ? fr_broadcast(&own->whole) : first_unit == 0 ? fr_broadcast(&own->half) : fr_broadcast(&own->whole) - fr_broadcast(&own->half);
+        fr_ints correction = units == 4 ? fr_broadcast(&own->whole)
+                             : first_unit == 0
+                                 ? fr_broadcast(&own->half)
+                                 : fr_broadcast(&own->whole) - fr_broadcast(&own->half);
         fr_ints totals[VECTORS];
         FR_UNROLL
         for (int64_t quad = 0; quad < 2 * (int64_t)units; quad++) {
@@ -88,7 +92,8 @@ FR_INLINE void multiply(columns at, int first_unit, int units, const record *rec
         }
         FR_UNROLL
         for (int64_t v = 0; v < VECTORS; v++)
-            fr_store(sums + v * FR_LANES, fr_fma(fr_to_real(FINISH(totals[v], correction)), scales[v], fr_load(sums + v * FR_LANES)));
+            fr_store(sums + v * FR_LANES, fr_fma(fr_to_real(FINISH(totals[v], correction)),
+                                                 scales[v], fr_load(sums + v * FR_LANES)));
     }
 }
 
@@ -97,7 +102,8 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, int64_t
                          int32_t terms, int units) {
     /* A last panel with no partner stands in for it. */
     const int64_t second = panel + 1 < weights->panels;
-    const int64_t code_step = second * weights->panel_stride, scale_step = second * weights->scales_stride;
+    const int64_t code_step = second * weights->panel_stride,
+                  scale_step = second * weights->scales_stride;
     const int64_t ahead = tile->index == 0 ? BLOCK_PANELS * weights->panel_stride : 0;
     const int64_t slots = tile->slots;
     const int32_t scale_length = weights->scale_length;
@@ -105,19 +111,24 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, int64_t
     const uint16_t *scales = weights->scales + panel * weights->scales_stride;
     const record *records = (const record *)tile->data;
     int32_t phase = weights->scale_phase;
-    for (int32_t left = weights->groups; left > 0; left--, codes += FR_GROUP_BYTES, records += slots) {
+    for (int32_t left = weights->groups; left > 0;
+         left--, codes += FR_GROUP_BYTES, records += slots) {
         FR_UNROLL
         for (int64_t line = 0; line < 4 * (int64_t)BLOCK_PANELS; line++)
-            __builtin_prefetch(codes + line / 4 * code_step + line % 4 * FR_QUAD_BYTES + ahead, 0, 2);
+            __builtin_prefetch(codes + line / 4 * code_step + line % 4 * FR_QUAD_BYTES + ahead, 0,
+                               2);
         FR_UNROLL
         for (int unit = 0; unit < 4; unit += units) {
             FR_UNROLL
-            for (int64_t first = 0; first < (int64_t)BLOCK_PANELS * PANEL_VECTORS; first += VECTORS) {
+            for (int64_t first = 0; first < (int64_t)BLOCK_PANELS * PANEL_VECTORS;
+                 first += VECTORS) {
                 columns at;
                 FR_UNROLL
                 for (int64_t v = first; v < first + VECTORS; v++) {
-                    at.codes[v - first] = codes + v / PANEL_VECTORS * code_step + v % PANEL_VECTORS * FR_VECTOR_BYTES;
-                    at.scales[v - first] = scales + v / PANEL_VECTORS * scale_step + v % PANEL_VECTORS * FR_LANES;
+                    at.codes[v - first] =
+                        codes + v / PANEL_VECTORS * code_step + v % PANEL_VECTORS * FR_VECTOR_BYTES;
+                    at.scales[v - first] =
+                        scales + v / PANEL_VECTORS * scale_step + v % PANEL_VECTORS * FR_LANES;
                 }
                 multiply(at, unit, units, records, terms, sums + first * FR_LANES);
             }

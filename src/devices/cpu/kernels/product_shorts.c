@@ -4,7 +4,12 @@
 
 #include "devices/cpu/kernels/simd.h"
 
-enum { GROUP_SHORTS = FR_GROUP / 2, PARTS = 1, CARRY_GROUPS = FR_SHORT_RUN / GROUP_SHORTS, REORDERS = false };
+enum {
+    GROUP_SHORTS = FR_GROUP / 2,
+    PARTS = 1,
+    CARRY_GROUPS = FR_SHORT_RUN / GROUP_SHORTS,
+    REORDERS = false
+};
 
 #define prepare(unit, part) ((void)(part), (unit))
 #define multiply_add fr_dot_shorts
@@ -14,7 +19,8 @@ enum { GROUP_SHORTS = FR_GROUP / 2, PARTS = 1, CARRY_GROUPS = FR_SHORT_RUN / GRO
 static int32_t make_safe(void *codes, int64_t groups, const uint16_t *bounds, int32_t *features,
                          int32_t capacity) {
     (void)bounds, (void)features, (void)capacity;
-    for (const int16_t *run = codes; run < (int16_t *)codes + groups * GROUP_SHORTS; run += FR_SHORT_RUN) {
+    for (const int16_t *run = codes; run < (int16_t *)codes + groups * GROUP_SHORTS;
+         run += FR_SHORT_RUN) {
         int32_t sum = 0;
         for (int i = 0; i < FR_SHORT_RUN; i++)
             sum += abs(run[i]);
@@ -28,4 +34,5 @@ static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, in
     pack_records(codes, groups, tile, slot, 0);
 }
 
-const fr_product_kernels FR_KERNEL(shorts) = {TILE_PRODUCT, .macs_per_cycle = 2 * FR_LANES, .make_safe = make_safe, .pack_term = pack_term};
+const fr_product_kernels FR_KERNEL(shorts) = {TILE_PRODUCT, .macs_per_cycle = 2 * FR_LANES,
+                                              .make_safe = make_safe, .pack_term = pack_term};

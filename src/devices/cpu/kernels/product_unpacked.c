@@ -65,7 +65,8 @@ FR_INLINE void dot_rows(const fr_tile *tile, const fr_weights *weights, const ui
             fr_ints own = fr_load_ints(rows + row * stride + k);
             FR_UNROLL
             for (int64_t t = 0; t < terms; t++)
-                totals[t][row] = multiply_add(totals[t][row], own, fr_load_ints(codes + t * term_stride + k));
+                totals[t][row] =
+                    multiply_add(totals[t][row], own, fr_load_ints(codes + t * term_stride + k));
         }
     }
     FR_UNROLL
@@ -78,7 +79,8 @@ FR_INLINE void dot_rows(const fr_tile *tile, const fr_weights *weights, const ui
 
 FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t *sums, int terms) {
     for (int64_t column = 0; column < (int64_t)weights->panels * FR_PANEL; column += FR_LANES) {
-        const uint8_t *rows = weights->rows[column / FR_PANEL] + column % FR_PANEL * weights->row_stride;
+        const uint8_t *rows =
+            weights->rows[column / FR_PANEL] + column % FR_PANEL * weights->row_stride;
         fr_ints lanes[TILE_TERMS][FR_LANES];
         for (int64_t first = 0; first < FR_LANES; first += ROWS)
             dot_rows(tile, weights, rows + first * weights->row_stride, lanes, first, terms);
@@ -86,7 +88,8 @@ FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t
             FR_UNROLL
             for (int count = FR_LANES; count > 1; count /= 2)
                 fr_zip_round(lanes[t], count, true);
-            fr_bits start = (fr_bits)fr_broadcast(term_at(tile, weights->groups, t) + padded_depth(weights->groups));
+            fr_bits start = (fr_bits)fr_broadcast(term_at(tile, weights->groups, t) +
+                                                  padded_depth(weights->groups));
             fr_store_ints(sums + t * FR_STRIP + column, (fr_ints)((fr_bits)lanes[t][0] + start));
         }
     }

@@ -1,4 +1,5 @@
-/* The product for bfloat16 weights where no instruction takes them: each is widened as it is read. */
+/* The product for bfloat16 weights where no instruction takes them: each is widened as it is read.
+ */
 #include "devices/cpu/kernels/simd.h"
 
 enum { PARTS = 2, CARRY_GROUPS = 0, REORDERS = false };
@@ -14,4 +15,5 @@ static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, in
     pack_records(codes, groups, tile, slot, 0);
 }
 
-const fr_product_kernels FR_KERNEL(bfloats) = {TILE_PRODUCT, .macs_per_cycle = 16, .pack_term = pack_term};
+const fr_product_kernels FR_KERNEL(bfloats) = {TILE_PRODUCT, .macs_per_cycle = 16,
+                                               .pack_term = pack_term};

@@ -13,8 +13,8 @@ typedef struct tally {
     fr_real energy[CHAINS], signal[CHAINS];
 } tally;
 
-FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importance, int64_t k, float norm,
-                        float limit, bool limited) {
+FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importance, int64_t k,
+                        float norm, float limit, bool limited) {
     fr_ints size = fr_magnitude(v);
     if (limited) {
         fr_ints over = size > (fr_ints)fr_splat(limit);
@@ -28,7 +28,8 @@ FR_INLINE void count_in(tally *sums, int chain, fr_real v, const float *importan
     } else {
         sums->energy[chain] += scaled * scaled;
         if (importance)
-            sums->signal[chain] = fr_fma(scaled * scaled, fr_load(importance + k), sums->signal[chain]);
+            sums->signal[chain] =
+                fr_fma(scaled * scaled, fr_load(importance + k), sums->signal[chain]);
     }
 }
 
@@ -127,7 +128,8 @@ void FR_KERNEL(quantize_shorts)(const float *x, int64_t count, float norm, float
         FR_UNROLL
         for (int64_t i = 0; i < FR_CODE_PADDING; i += FR_LANES) {
             fr_real v = fr_load_some(x, k + i, count) * norm * factor;
-            fr_store_ints(wide + i, fr_round(fr_lesser(fr_splat(INT16_MAX), fr_greater(fr_splat(-INT16_MAX), v))));
+            fr_store_ints(wide + i, fr_round(fr_lesser(fr_splat(INT16_MAX),
+                                                       fr_greater(fr_splat(-INT16_MAX), v))));
         }
         for (int64_t i = 0; i < FR_CODE_PADDING; i++)
             codes[k + i] = (int16_t)wide[i];

@@ -137,7 +137,8 @@ FR_INLINE void fr_zip_round(fr_ints *vectors, int count, bool adds) {
         fr_zip(vectors[i], vectors[i + count / 2], zipped + 2 * i);
     FR_UNROLL
     for (int64_t i = 0; i < kept; i++)
-        vectors[i] = adds ? (fr_ints)((fr_bits)zipped[2 * i] + (fr_bits)zipped[2 * i + 1]) : zipped[i];
+        vectors[i] =
+            adds ? (fr_ints)((fr_bits)zipped[2 * i] + (fr_bits)zipped[2 * i + 1]) : zipped[i];
 }
 
 /* The vector at `start`, with zeros for whatever lies at or past `end`. */

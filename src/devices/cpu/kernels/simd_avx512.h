@@ -104,7 +104,8 @@ FR_INLINE fr_ints fr_multiply_signed_pairs(fr_ints weights, fr_ints codes) {
 }
 
 FR_INLINE fr_real fr_load_bfloats(const uint16_t *address) {
-    return (fr_real)((fr_bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)address)) << 16);
+    return (fr_real)((fr_bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)address))
+                     << 16);
 }
 
 FR_INLINE void fr_zip(fr_ints a, fr_ints b, fr_ints halves[2]) {

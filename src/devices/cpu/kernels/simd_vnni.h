@@ -6,9 +6,11 @@
 
 /* Given the intrinsics, GCC 12 copies every accumulator on every step, and spills them. */
 #if defined(FR_EMULATED)
-#define FR_VNNI(name, sums, a, b) (sums) = (fr_ints)_mm512_##name##_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
+#define FR_VNNI(name, sums, a, b) \
+    (sums) = (fr_ints)_mm512_##name##_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
 #elif defined(__AVXVNNI__)
-#define FR_VNNI(name, sums, a, b) __asm__("%{vex%} vp" #name " %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b))
+#define FR_VNNI(name, sums, a, b) \
+    __asm__("%{vex%} vp" #name " %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b))
 #else
 #define FR_VNNI(name, sums, a, b) __asm__("vp" #name " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
 #endif

@@ -23,7 +23,8 @@ enum {
 };
 
 FR_INLINE char *starting_sum(const fr_tile *tile, int32_t groups, int64_t slot) {
-    return tile->data + (int64_t)groups * tile->slots * RECORD_BYTES + slot * (int64_t)sizeof(int32_t);
+    return tile->data + (int64_t)groups * tile->slots * RECORD_BYTES +
+           slot * (int64_t)sizeof(int32_t);
 }
 
 FR_INLINE char *record_at(const fr_tile *tile, int64_t group, int64_t slot) {
@@ -34,7 +35,8 @@ FR_INLINE void pack_records(const void *codes, int32_t groups, const fr_tile *ti
                             int32_t start) {
     const fr_tile own = *tile;
     for (int64_t group = 0; group < groups; group++)
-        memcpy(record_at(&own, group, slot), (const char *)codes + group * RECORD_BYTES, RECORD_BYTES);
+        memcpy(record_at(&own, group, slot), (const char *)codes + group * RECORD_BYTES,
+               RECORD_BYTES);
     memcpy(starting_sum(tile, groups, slot), &start, sizeof start);
 }
 
@@ -49,7 +51,8 @@ typedef fr_ints running_sums[2][TILE_TERMS][STRIP_VECTORS];
 FR_INLINE void multiply_unit(fr_ints totals[TILE_TERMS][STRIP_VECTORS], const uint8_t *codes,
                              int64_t panel_stride, const char *pieces, int part, shape block) {
     const bool holds_weights = block.vectors <= block.terms;
-    const int outers = holds_weights ? block.terms : block.vectors, inners = holds_weights ? block.vectors : block.terms;
+    const int outers = holds_weights ? block.terms : block.vectors,
+              inners = holds_weights ? block.vectors : block.terms;
     fr_ints weights[STRIP_VECTORS], own[TILE_TERMS];
     FR_UNROLL
     for (int outer = 0; outer < outers; outer++) {
@@ -57,7 +60,9 @@ FR_INLINE void multiply_unit(fr_ints totals[TILE_TERMS][STRIP_VECTORS], const ui
         for (int inner = 0; inner < inners; inner++) {
             int64_t t = holds_weights ? outer : inner, v = holds_weights ? inner : outer;
             if (t == 0)
-                weights[v] = prepare(fr_load_ints(codes + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * FR_VECTOR_BYTES), part);
+                weights[v] = prepare(fr_load_ints(codes + v / PANEL_VECTORS * panel_stride +
+                                                  v % PANEL_VECTORS * FR_VECTOR_BYTES),
+                                     part);
             if (v == 0)
                 own[t] = fr_broadcast(pieces + t * RECORD_BYTES);
             totals[t][v] = multiply_add(totals[t][v], weights[v], own[t]);
@@ -72,7 +77,8 @@ FR_INLINE void carry(running_sums totals, int32_t *highs, bool is_first, shape b
         FR_UNROLL
         for (int64_t v = 0; v < block.vectors; v++) {
             int32_t *high = highs + t * FR_STRIP + v * FR_LANES;
-            fr_store_ints(high, (is_first ? (fr_ints){0} : fr_load_ints(high)) + (totals[0][t][v] >> 16));
+            fr_store_ints(high,
+                          (is_first ? (fr_ints){0} : fr_load_ints(high)) + (totals[0][t][v] >> 16));
             totals[0][t][v] &= 0xffff;
         }
     }
@@ -86,7 +92,8 @@ FR_INLINE void store_sums(running_sums totals, int32_t *sums, shape block) {
             int32_t *place = sums + t * FR_STRIP + v * FR_LANES;
             fr_ints sum = (fr_ints)((fr_bits)totals[0][t][v] + (fr_bits)totals[1][t][v]);
             if (CARRY_GROUPS != 0)
-                sum = (fr_ints)fr_fma(fr_to_real(fr_load_ints(place)), fr_splat(0x1p16F), fr_to_real(sum));
+                sum = (fr_ints)fr_fma(fr_to_real(fr_load_ints(place)), fr_splat(0x1p16F),
+                                      fr_to_real(sum));
             fr_store_ints(place, sum);
         }
     }
@@ -110,11 +117,13 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, const u
     const int panels = block.vectors / PANEL_VECTORS;
     const int streams = block.terms < TILE_TERMS ? panels : 0;
     const int64_t panel_stride = weights->panel_stride;
-    const int64_t next_panel = tile->index < panels ? (FR_STRIP_PANELS + tile->index) * panel_stride : 0;
+    const int64_t next_panel =
+        tile->index < panels ? (FR_STRIP_PANELS + tile->index) * panel_stride : 0;
     const int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
     const char *record = tile->data;
     for (int32_t left = weights->groups; left > 0;) {
-        for (int32_t stop = CARRY_GROUPS != 0 && left > CARRY_GROUPS ? left - CARRY_GROUPS : 0; left > stop; left--, record += stride) {
+        for (int32_t stop = CARRY_GROUPS != 0 && left > CARRY_GROUPS ? left - CARRY_GROUPS : 0;
+             left > stop; left--, record += stride) {
             int64_t ahead = fr_prefetch_across(panels, panel_stride, left);
             FR_UNROLL
             for (int64_t unit = 0; unit < FR_GROUP / 4; unit++, codes += FR_QUAD_BYTES) {
@@ -125,7 +134,8 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, const u
                     __builtin_prefetch(codes + p * panel_stride + ahead);
                 FR_UNROLL
                 for (int part = 0; part < PARTS; part++)
-                    multiply_unit(totals[unit % block.chains], codes, panel_stride, record + 4 * (unit * PARTS + part), part, block);
+                    multiply_unit(totals[unit % block.chains], codes, panel_stride,
+                                  record + 4 * (unit * PARTS + part), part, block);
             }
         }
         if (CARRY_GROUPS != 0)
@@ -136,7 +146,8 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, const u
 
 /* With few sums, alternate units go to separate ones, to hide the latency. */
 FR_INLINE shape shape_of(int terms, int panels) {
-    return (shape){terms, panels * PANEL_VECTORS, REORDERS && terms * panels * PANEL_VECTORS <= 4 ? 2 : 1};
+    return (shape){terms, panels * PANEL_VECTORS,
+                   REORDERS && terms * panels * PANEL_VECTORS <= 4 ? 2 : 1};
 }
 
 FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t *sums, int terms) {
@@ -144,9 +155,11 @@ FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t
     const int panels = fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1;
     int64_t p = 0;
     for (; p + panels <= weights->panels; p += panels)
-        dot_block(tile, weights, weights->codes + p * weights->panel_stride, sums + p * FR_PANEL, shape_of(terms, panels));
+        dot_block(tile, weights, weights->codes + p * weights->panel_stride, sums + p * FR_PANEL,
+                  shape_of(terms, panels));
     for (; panels > 1 && p < weights->panels; p++)
-        dot_block(tile, weights, weights->codes + p * weights->panel_stride, sums + p * FR_PANEL, shape_of(terms, 1));
+        dot_block(tile, weights, weights->codes + p * weights->panel_stride, sums + p * FR_PANEL,
+                  shape_of(terms, 1));
 }
 
 #define DEFINE_DOT(terms)                                                                 \

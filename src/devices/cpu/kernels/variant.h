@@ -10,16 +10,22 @@
 #define FR_KERNEL(name) FR_JOIN(fr_, name, FR_VARIANT)
 
 #define FR_INLINE static inline __attribute__((always_inline))
+/* With checks on every access, the unrolled kernels would take minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define FR_UNROLL _Pragma("GCC unroll 1")
+#else
 #define FR_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 /* A set may take each family of kernels from a lesser set, which the build names in FR_FROM_*. */
 #define FR_COMMON(name) FR_JOIN(fr_, name, FR_FROM_COMMON)
 #define FR_PRODUCT(family, name) FR_JOIN(fr_, name, FR_FROM_##family)
 
-#define FR_COMMON_KERNELS(X)                                                                       \
-    X(cast) X(largest) X(quantize_exactly) X(quantize_nibbles) X(pack_panel) X(fold_scales)        \
-    X(survey_weights) X(survey) X(sum) X(find_beyond) X(quantize) X(quantize_shorts)               \
-    X(largest_run) X(subtract) X(stage_floats) X(scale) X(add)
+#define FR_COMMON_KERNELS(X)                                                             \
+    X(cast)                                                                              \
+    X(largest) X(quantize_exactly) X(quantize_nibbles) X(pack_panel) X(fold_scales)      \
+        X(survey_weights) X(survey) X(sum) X(find_beyond) X(quantize) X(quantize_shorts) \
+            X(largest_run) X(subtract) X(stage_floats) X(scale) X(add)
 
 /* Declared from the table's own members, so that each signature is written once. */
 #define FR_DECLARE_KERNEL(table, name) extern __typeof__(*((table *)0)->name) FR_COMMON(name);
@@ -32,6 +38,7 @@ FR_DECLARE_KERNEL(fr_histogram_kernels, deviate)
 FR_DECLARE_KERNEL(fr_histogram_kernels, locate)
 extern const fr_activate FR_COMMON(activate)[FR_ACTIVATION_END];
 extern const fr_product_kernels FR_PRODUCT(BYTES, bytes), FR_PRODUCT(DOTS, unpacked),
-    FR_PRODUCT(DOTS, nibbles), FR_PRODUCT(SHORTS, shorts), FR_PRODUCT(BFLOATS, bfloats), FR_COMMON(floats);
+    FR_PRODUCT(DOTS, nibbles), FR_PRODUCT(SHORTS, shorts), FR_PRODUCT(BFLOATS, bfloats),
+    FR_COMMON(floats);
 
 #endif

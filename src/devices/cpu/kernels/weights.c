@@ -20,7 +20,8 @@ static int32_t round_exactly(float x, float maximum, float range) {
 }
 
 /* Floats give the same answer unless they land near a tie. */
-FR_INLINE bool round_block(const float *x, int64_t count, float maximum, float range, int32_t *codes) {
+FR_INLINE bool round_block(const float *x, int64_t count, float maximum, float range,
+                           int32_t *codes) {
     float factor = range / maximum;
     bool is_usable = factor >= FLT_MIN && factor < INFINITY;
     fr_real sure = fr_splat(is_usable ? 0.5F - range * 0x1p-22F : 0);
@@ -34,14 +35,17 @@ FR_INLINE bool round_block(const float *x, int64_t count, float maximum, float r
         v = fr_greater(fr_lesser(v * scale, fr_splat(range)), fr_splat(-range));
         fr_ints rounded = fr_round(v);
         fr_store_ints(codes + i, rounded);
-        doubts |= (uint64_t)fr_lanes_greater(fr_magnitude(v - fr_to_real(rounded)) + 1, (fr_ints)sure) << i;
+        doubts |=
+            (uint64_t)fr_lanes_greater(fr_magnitude(v - fr_to_real(rounded)) + 1, (fr_ints)sure)
+            << i;
     }
     for (; doubts && __builtin_ctzll(doubts) < count; doubts &= doubts - 1)
         codes[__builtin_ctzll(doubts)] = round_exactly(x[__builtin_ctzll(doubts)], maximum, range);
     return fr_lanes_greater(largest, (fr_ints)fr_splat(INFINITY)) != 0;
 }
 
-FR_INLINE bool quantize_block(const float *x, int64_t count, float maximum, fr_dtype dtype, void *codes) {
+FR_INLINE bool quantize_block(const float *x, int64_t count, float maximum, fr_dtype dtype,
+                              void *codes) {
     int32_t wide[FR_CODE_PADDING];
     bool has_nan = round_block(x, count, maximum, dtype == FR_INT8 ? INT8_MAX : INT16_MAX, wide);
     if (dtype == FR_INT8)
@@ -53,7 +57,8 @@ FR_INLINE bool quantize_block(const float *x, int64_t count, float maximum, fr_d
     return has_nan;
 }
 
-bool FR_KERNEL(quantize_exactly)(const float *x, int64_t count, float maximum, fr_dtype dtype, void *codes) {
+bool FR_KERNEL(quantize_exactly)(const float *x, int64_t count, float maximum, fr_dtype dtype,
+                                 void *codes) {
     const int64_t size = dtype == FR_INT8 ? 1 : 2;
     bool has_nan = false;
     int64_t k = 0;
@@ -115,7 +120,8 @@ uint16_t FR_KERNEL(quantize_nibbles)(const float *x, int64_t count, float maximu
     return fr_to_bfloat16(scales[best]);
 }
 
-/* Returns the exponents with one added, which carries into the sign's place unless they are finite. */
+/* Returns the exponents with one added, which carries into the sign's place unless they are finite.
+ */
 FR_INLINE fr_bits pack_square(const char *rows, int64_t stride, int32_t count, int64_t bytes,
                               fr_format format, uint8_t *units, int64_t unit_count) {
     const uint32_t halves = format == FR_BFLOATS ? 0x10001U : 0x10000U;
@@ -134,7 +140,8 @@ FR_INLINE fr_bits pack_square(const char *rows, int64_t stride, int32_t count, i
     FR_UNROLL
     for (int64_t unit = 0; unit < FR_LANES; unit++)
         if (unit < unit_count)
-            fr_store_ints(units + unit * FR_QUAD_BYTES, square[unit] ^ (int32_t)fr_formats[format].flip);
+            fr_store_ints(units + unit * FR_QUAD_BYTES,
+                          square[unit] ^ (int32_t)fr_formats[format].flip);
     return carries & 0x8000U * halves;
 }
 
@@ -148,10 +155,14 @@ bool FR_KERNEL(pack_panel)(const void *rows, int64_t stride, int32_t count, int6
             if (count == FR_PANEL && at + FR_VECTOR_BYTES <= bytes) {
                 FR_UNROLL
                 for (int64_t row = 0; row < FR_LANES; row++)
-                    __builtin_prefetch(from + row * stride + (at + 256 < bytes ? 256 : FR_PANEL * stride + 256 - bytes));
-                carries |= pack_square(from, stride, FR_LANES, FR_VECTOR_BYTES, format, units, FR_LANES);
+                    __builtin_prefetch(from + row * stride +
+                                       (at + 256 < bytes ? 256 : FR_PANEL * stride + 256 - bytes));
+                carries |=
+                    pack_square(from, stride, FR_LANES, FR_VECTOR_BYTES, format, units, FR_LANES);
             } else {
-                carries |= pack_square(from, stride, count - first, fr_min(bytes - at, FR_VECTOR_BYTES), format, units, (fr_round_up(bytes, FR_GROUP) - at) / 4);
+                carries |=
+                    pack_square(from, stride, count - first, fr_min(bytes - at, FR_VECTOR_BYTES),
+                                format, units, (fr_round_up(bytes, FR_GROUP) - at) / 4);
             }
         }
     }

@@ -42,7 +42,8 @@ static const float *maximum_of(const linear_job *job, int64_t row) {
     const fr_view *maxima = job->args->x_max;
     if (!maxima)
         return job->layer->input_max;
-    return (const float *)((char *)maxima->memory + maxima->offset) + (maxima->shape[0] > 1 ? row : 0);
+    return (const float *)((char *)maxima->memory + maxima->offset) +
+           (maxima->shape[0] > 1 ? row : 0);
 }
 
 static void load_block(const linear_job *job, worker_state *state, int64_t index) {
@@ -57,7 +58,9 @@ static void load_block(const linear_job *job, worker_state *state, int64_t index
     while (position < end) {
         fr_run run = fr_walk_run(&job->rows, position, end);
         for (int64_t i = 0; i < run.length; i++, position++) {
-            fr_results_add_row(&state->results, state->block.row_count, row_address(args->result, &run, RESULT, i), row_address(args->addend, &run, ADDEND, i));
+            fr_results_add_row(&state->results, state->block.row_count,
+                               row_address(args->result, &run, RESULT, i),
+                               row_address(args->addend, &run, ADDEND, i));
             fr_span x = fr_span_of_row(args->x, row_address(args->x, &run, X, i), 0);
             fr_block_add(&state->block, &x, maximum_of(job, position));
         }
@@ -74,7 +77,9 @@ static void compute_strip(const linear_job *job, worker_state *state, int64_t st
         patch.rows = state->block.tiles[tile].count;
         fr_results_prefetch(&state->results, &patch);
         if (fr_values_are_results(&state->results, &patch)) {
-            fr_block_multiply(&state->block, tile, &state->strip, (float *const *)state->results.rows + patch.first_row, patch.first_column);
+            fr_block_multiply(&state->block, tile, &state->strip,
+                              (float *const *)state->results.rows + patch.first_row,
+                              patch.first_column);
         } else {
             fr_block_multiply(&state->block, tile, &state->strip, state->results.values, 0);
             fr_results_store(&state->results, &patch);
@@ -92,7 +97,8 @@ static void run_task(void *context, int64_t task, int32_t worker) {
     if (product->enter)
         product->enter();
     int64_t strip = task % job->plan.tasks_per_block * job->plan.task_strips;
-    for (int64_t end = fr_min(strip + job->plan.task_strips, job->layer->strips); strip < end; strip++)
+    for (int64_t end = fr_min(strip + job->plan.task_strips, job->layer->strips); strip < end;
+         strip++)
         compute_strip(job, state, strip);
     if (product->leave)
         product->leave();
@@ -110,12 +116,16 @@ static fr_status report(const linear_job *job) {
         has_nan |= state->results.has_nan;
     }
     if (!is_finite)
-        return fr_cpu.host->set_error(FR_ERROR_VALUE, "w holds NaN or infinity, but weights must be finite");
+        return fr_cpu.host->set_error(FR_ERROR_VALUE,
+                                      "w holds NaN or infinity, but weights must be finite");
     if (has_nan)
-        return fr_cpu.host->set_error(FR_ERROR_VALUE, "a result is NaN, which int8 cannot hold; x, the bias or the addend is not finite");
+        return fr_cpu.host->set_error(
+            FR_ERROR_VALUE,
+            "a result is NaN, which int8 cannot hold; x, the bias or the addend is not finite");
     const fr_view *measured = job->args->largest;
     if (measured)
-        *(float *)((char *)measured->memory + measured->offset) = (float)fr_round_to(job->args->result->dtype, (double)largest);
+        *(float *)((char *)measured->memory + measured->offset) =
+            (float)fr_round_to(job->args->result->dtype, (double)largest);
     return FR_OK;
 }
 
@@ -138,13 +148,16 @@ static fr_status run_linear(fr_target target, const void *untyped) {
     lay_out(&job, &measured, &measure);
     job.worker_bytes = measure.used;
     void *scratch;
-    FR_TRY(fr_cpu.host->borrow_scratch(fr_size_multiply(job.worker_bytes, (size_t)job.plan.workers), &scratch));
+    FR_TRY(fr_cpu.host->borrow_scratch(fr_size_multiply(job.worker_bytes, (size_t)job.plan.workers),
+                                       &scratch));
     job.scratch = scratch;
     for (int32_t worker = 0; worker < job.plan.workers; worker++)
         state_of(&job, worker)->block_index = -1;
 
-    fr_cpu.host->parallel_for(job.plan.blocks * job.plan.tasks_per_block, job.plan.workers, run_task, &job);
-    fr_status status = args->layer && args->result->dtype != FR_INT8 && !args->largest ? FR_OK : report(&job);
+    fr_cpu.host->parallel_for(job.plan.blocks * job.plan.tasks_per_block, job.plan.workers,
+                              run_task, &job);
+    fr_status status =
+        args->layer && args->result->dtype != FR_INT8 && !args->largest ? FR_OK : report(&job);
     fr_cpu.host->return_scratch(scratch);
     return status;
 }

@@ -195,8 +195,9 @@ static bool fill_term(const row_state *state, const float *x, summary kept, int3
 static const float *find_residue(const row_state *state, const float *x, int32_t first) {
     const fr_encoder *encoder = state->encoder;
     int term = state->row->terms - 1;
-    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term], fr_formats[encoder->layer->format].codes,
-                             state->row->steps[term], encoder->residue);
+    fr_cpu.kernels->subtract(x, encoder->layer->depth, encoder->codes[term],
+                             fr_formats[encoder->layer->format].codes, state->row->steps[term],
+                             encoder->residue);
     for (int32_t i = first; i < state->row->exception_count; i++)
         encoder->residue[state->exceptions[i].feature] = 0;
     return encoder->residue;
@@ -208,7 +209,8 @@ static double mean_of(const fr_cpu_layer *layer, const float *x, float norm) {
 
 /* The prediction takes errors to be independent. When many entries round the same way, as small
  * ones all do towards zero, weights of one sign add the errors up instead. */
-static bool is_biased(const fr_cpu_layer *layer, const float *residue, summary left, double coherence, double result_size) {
+static bool is_biased(const fr_cpu_layer *layer, const float *residue, summary left,
+                      double coherence, double result_size) {
     double bias = fabs(mean_of(layer, residue, left.norm));
     return bias * sqrt((double)layer->depth) > 3 * left.rms &&
            bias * coherence > ORDINARY_ERROR * result_size;
@@ -242,7 +244,8 @@ static void add_terms(const row_state *state, const float *x, summary whole, sum
     double share = has_shorts(state) ? SHORT_SHARE : 1;
     double coherence = find_coherence(layer, x, whole);
     bool coherent = coherence > MOST_COHERENCE;
-    double result_size = coherent ? hypot(whole.signal, coherence * mean_of(layer, x, whole.norm)) : 0;
+    double result_size =
+        coherent ? hypot(whole.signal, coherence * mean_of(layer, x, whole.norm)) : 0;
     const float *left = x;
     for (int32_t first = 0;; first = row->exception_count) {
         bool as_planned = fill_term(state, left, kept, first);
@@ -262,7 +265,8 @@ static void add_terms(const row_state *state, const float *x, summary whole, sum
     }
 }
 
-bool fr_encode_dynamically(const fr_encoder *encoder, const float *x, fr_exception *exceptions, fr_encoded_row *row) {
+bool fr_encode_dynamically(const fr_encoder *encoder, const float *x, fr_exception *exceptions,
+                           fr_encoded_row *row) {
     const fr_cpu_layer *layer = encoder->layer;
     int64_t depth = layer->depth;
     row_state state = {encoder, row, exceptions};

@@ -37,16 +37,16 @@ static bool encode_floats(const fr_encoder *encoder, const float *x, fr_encoded_
 }
 
 /* code = (high << shift) + low, and both are small enough for any product kernel. */
-#define SPLIT(type, shift)                                                        \
-    do {                                                                          \
-        __typeof__(type) *restrict highs = encoder->codes[0];                     \
-        __typeof__(type) *restrict lows = encoder->codes[1];                      \
-        for (int64_t k = 0; k < depth; k++) {                                     \
-            lows[k] = (type)(highs[k] & ((1 << (shift)) - 1));                    \
-            highs[k] = (type)(highs[k] >> (shift));                               \
-        }                                                                         \
-        row->steps[row->terms++] = row->steps[0];                                 \
-        row->steps[0] *= 1 << (shift);                                            \
+#define SPLIT(type, shift)                                     \
+    do {                                                       \
+        __typeof__(type) *restrict highs = encoder->codes[0];  \
+        __typeof__(type) *restrict lows = encoder->codes[1];   \
+        for (int64_t k = 0; k < depth; k++) {                  \
+            lows[k] = (type)(highs[k] & ((1 << (shift)) - 1)); \
+            highs[k] = (type)(highs[k] >> (shift));            \
+        }                                                      \
+        row->steps[row->terms++] = row->steps[0];              \
+        row->steps[0] *= 1 << (shift);                         \
     } while (0)
 
 static void split_term(const fr_encoder *encoder, fr_encoded_row *row) {
@@ -59,22 +59,27 @@ static void split_term(const fr_encoder *encoder, fr_encoded_row *row) {
 
 /* Given codes cannot be made coarser to suit a kernel. The few that it cannot take become
  * exceptions, or if there are many, the term is split in two. */
-static void make_codes_safe(const fr_encoder *encoder, fr_exception *exceptions, fr_encoded_row *row) {
+static void make_codes_safe(const fr_encoder *encoder, fr_exception *exceptions,
+                            fr_encoded_row *row) {
     const fr_cpu_layer *layer = encoder->layer;
     size_t bytes = code_bytes(layer, layer->depth);
     const int8_t *originals = memcpy(encoder->codes[2], encoder->codes[0], bytes);
-    int32_t count = layer->product->make_safe(encoder->codes[0], layer->groups, layer->bounds, encoder->features, row->extreme ? 0 : fr_most_exceptions(layer));
+    int32_t count =
+        layer->product->make_safe(encoder->codes[0], layer->groups, layer->bounds,
+                                  encoder->features, row->extreme ? 0 : fr_most_exceptions(layer));
     if (count < 0) {
         memcpy(encoder->codes[0], originals, bytes);
         split_term(encoder, row);
     }
     for (int32_t i = 0; i < count; i++) {
         int32_t feature = encoder->features[i];
-        exceptions[row->exception_count++] = (fr_exception){feature, (float)(originals[feature] * row->steps[0])};
+        exceptions[row->exception_count++] =
+            (fr_exception){feature, (float)(originals[feature] * row->steps[0])};
     }
 }
 
-static bool encode_at(const fr_encoder *encoder, const fr_span *x, float maximum, fr_exception *exceptions, fr_encoded_row *row) {
+static bool encode_at(const fr_encoder *encoder, const fr_span *x, float maximum,
+                      fr_exception *exceptions, fr_encoded_row *row) {
     const fr_cpu_layer *layer = encoder->layer;
     fr_dtype dtype = fr_formats[layer->format].codes;
     if (x->dtype == FR_INT8 || x->dtype == FR_INT16) {
@@ -93,7 +98,8 @@ static bool encode_at(const fr_encoder *encoder, const fr_span *x, float maximum
     return true;
 }
 
-void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *maximum, fr_exception *exceptions, fr_encoded_row *row) {
+void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *maximum,
+                   fr_exception *exceptions, fr_encoded_row *row) {
     const fr_cpu_layer *layer = encoder->layer;
     *row = (fr_encoded_row){.exceptions = exceptions};
     bool is_finite;
@@ -102,7 +108,8 @@ void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *max
     else if (maximum)
         is_finite = encode_at(encoder, x, *maximum, exceptions, row);
     else
-        is_finite = fr_encode_dynamically(encoder, fr_read_floats(*x, layer->depth, encoder->spare), exceptions, row);
+        is_finite = fr_encode_dynamically(encoder, fr_read_floats(*x, layer->depth, encoder->spare),
+                                          exceptions, row);
     if (!is_finite) {
         memset(encoder->codes[0], 0, code_bytes(layer, layer->depth));
         row->steps[row->terms++] = NAN;

@@ -19,9 +19,11 @@ void fr_encoder_lay_out(fr_encoder *encoder, const fr_cpu_layer *layer, fr_arena
 int32_t fr_most_exceptions(const fr_cpu_layer *layer);
 
 /* `maximum` is the row's fixed scale, or NULL to find one. */
-void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *maximum, fr_exception *exceptions, fr_encoded_row *row);
+void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *maximum,
+                   fr_exception *exceptions, fr_encoded_row *row);
 
 /* dynamic.c: for integer weights. Returns false, with nothing encoded, unless the row is finite. */
-bool fr_encode_dynamically(const fr_encoder *encoder, const float *x, fr_exception *exceptions, fr_encoded_row *row);
+bool fr_encode_dynamically(const fr_encoder *encoder, const float *x, fr_exception *exceptions,
+                           fr_encoded_row *row);
 
 #endif

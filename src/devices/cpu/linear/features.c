@@ -2,13 +2,15 @@
 
 #include "base/weights.h"
 
-void fr_add_features(const fr_cpu_layer *layer, const fr_linear_form *form, int64_t row, int64_t start, int64_t count, fr_feature_sums *sums) {
+void fr_add_features(const fr_cpu_layer *layer, const fr_linear_form *form, int64_t row,
+                     int64_t start, int64_t count, fr_feature_sums *sums) {
     if (layer->format == FR_BYTES) {
         int8_t padded[FR_FEATURE_CHUNK];
         const int8_t *codes = (const int8_t *)fr_form_codes_at(form, row, start);
         if (count % FR_GROUP != 0)
             codes = memcpy(memset(padded, 0, sizeof padded), codes, (size_t)count);
-        fr_cpu.kernels->survey_weights(codes, (int32_t)fr_divide_up(count, FR_GROUP), sums->energies, layer->bounds ? sums->peaks : NULL);
+        fr_cpu.kernels->survey_weights(codes, (int32_t)fr_divide_up(count, FR_GROUP),
+                                       sums->energies, layer->bounds ? sums->peaks : NULL);
         return;
     }
     float values[FR_FEATURE_CHUNK];
@@ -17,7 +19,8 @@ void fr_add_features(const fr_cpu_layer *layer, const fr_linear_form *form, int6
         sums->energies[k] += values[k] * values[k];
 }
 
-void fr_store_features(const fr_cpu_layer *layer, int64_t start, int64_t count, const fr_feature_sums *sums) {
+void fr_store_features(const fr_cpu_layer *layer, int64_t start, int64_t count,
+                       const fr_feature_sums *sums) {
     memcpy(layer->importance + start, sums->energies, (size_t)count * sizeof *sums->energies);
     /* UINT16_MAX itself is what a sum too large to hold reads as. */
     for (int64_t lane = 0; layer->bounds && lane < 2 * fr_divide_up(count, FR_GROUP); lane++)
@@ -60,6 +63,7 @@ void fr_summarize_features(fr_cpu_layer *layer, const fr_linear_form *form) {
     for (int64_t k = 0; k < layer->depth && total > 0; k++)
         layer->importance[k] = (float)((double)layer->importance[k] * (double)layer->depth / total);
     if (layer->bounds)
-        layer->spread = choose_spread(total / fmax((double)form->columns * (double)layer->depth, 1));
+        layer->spread =
+            choose_spread(total / fmax((double)form->columns * (double)layer->depth, 1));
     layer->coherence = measure_coherence(form);
 }

@@ -13,8 +13,10 @@ typedef struct fr_feature_sums {
 } fr_feature_sums;
 
 /* For the chunk that has `count` features from `start`. The sums start as zeros. */
-void fr_add_features(const fr_cpu_layer *layer, const fr_linear_form *form, int64_t row, int64_t start, int64_t count, fr_feature_sums *sums);
-void fr_store_features(const fr_cpu_layer *layer, int64_t start, int64_t count, const fr_feature_sums *sums);
+void fr_add_features(const fr_cpu_layer *layer, const fr_linear_form *form, int64_t row,
+                     int64_t start, int64_t count, fr_feature_sums *sums);
+void fr_store_features(const fr_cpu_layer *layer, int64_t start, int64_t count,
+                       const fr_feature_sums *sums);
 
 /* Once every chunk is stored. */
 void fr_summarize_features(fr_cpu_layer *layer, const fr_linear_form *form);

@@ -44,7 +44,8 @@ typedef struct fr_cpu_layer {
 } fr_cpu_layer;
 
 /* A layer with its sizes set, and no arrays. */
-fr_cpu_layer fr_cpu_layer_shape(fr_format format, int64_t columns, int64_t depth, fr_activation activation);
+fr_cpu_layer fr_cpu_layer_shape(fr_format format, int64_t columns, int64_t depth,
+                                fr_activation activation);
 
 /* The weight rows that a panel holds. */
 typedef struct fr_panel_rows {
@@ -55,12 +56,14 @@ typedef struct fr_panel_rows {
 static inline fr_panel_rows fr_rows_of(const fr_cpu_layer *layer, int64_t panel) {
     bool is_gated = FR_IS_GATED(layer->activation);
     int64_t output = (is_gated ? panel / 2 : panel) * FR_PANEL;
-    return (fr_panel_rows){output + (is_gated ? panel % 2 * layer->outputs : 0), (int32_t)fr_min(layer->outputs - output, FR_PANEL)};
+    return (fr_panel_rows){output + (is_gated ? panel % 2 * layer->outputs : 0),
+                           (int32_t)fr_min(layer->outputs - output, FR_PANEL)};
 }
 
 /* Fills a panel's `scales` and `bias`, from a `bias_by_row` that may be NULL. Returns false if they
  * are extreme. */
-bool fr_fold_panel(const fr_cpu_layer *layer, int64_t panel, const float *bias_by_row, float *scales, float *bias);
+bool fr_fold_panel(const fr_cpu_layer *layer, int64_t panel, const float *bias_by_row,
+                   float *scales, float *bias);
 
 fr_status fr_cpu_layer_create(fr_target target, const void *untyped, void **object, size_t *bytes);
 fr_status fr_cpu_layer_export(fr_target target, const void *object, const void *untyped);

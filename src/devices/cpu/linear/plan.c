@@ -16,10 +16,12 @@ typedef struct costs {
 } costs;
 
 static costs costs_of(const fr_cpu_layer *layer) {
-    double depth = (double)layer->depth, weight_bytes = 4.0 / (1 << fr_formats[layer->format].unit_shift);
+    double depth = (double)layer->depth,
+           weight_bytes = 4.0 / (1 << fr_formats[layer->format].unit_shift);
     bool packs = layer->source && layer->format != FR_UNPACKED;
     return (costs){.row_bytes = fr_term_bytes(layer, layer->groups),
-                   .per_row = fr_formats[layer->format].codes == FR_FLOAT32 ? 40 + 0.3 * depth : 250 + 1.2 * depth,
+                   .per_row = fr_formats[layer->format].codes == FR_FLOAT32 ? 40 + 0.3 * depth
+                                                                            : 250 + 1.2 * depth,
                    .per_multiplication = 1.0 / layer->product->macs_per_cycle,
                    .per_weight_read = (packs ? 0.1 : 0.04) * weight_bytes};
 }

@@ -27,10 +27,12 @@ typedef struct fr_block {
 /* What a term of so many groups takes in a tile. */
 int64_t fr_term_bytes(const fr_cpu_layer *layer, int64_t groups);
 
-void fr_block_lay_out(fr_block *block, const fr_cpu_layer *layer, int32_t most_rows, fr_arena *arena);
+void fr_block_lay_out(fr_block *block, const fr_cpu_layer *layer, int32_t most_rows,
+                      fr_arena *arena);
 /* `maximum` is as for fr_encode_row. */
 void fr_block_add(fr_block *block, const fr_span *x, const float *maximum);
 /* values[row of the tile][start + column of the strip] = x * weight + bias */
-void fr_block_multiply(const fr_block *block, int32_t tile, const fr_strip *strip, float *const *values, int64_t start);
+void fr_block_multiply(const fr_block *block, int32_t tile, const fr_strip *strip,
+                       float *const *values, int64_t start);
 
 #endif

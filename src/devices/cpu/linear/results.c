@@ -2,7 +2,8 @@
 
 enum { MOST_VALUES = FR_MOST_TILE_TERMS * FR_STRIP };
 
-void fr_results_lay_out(fr_results *results, const fr_linear_args *args, const fr_cpu_layer *layer, int32_t most_rows, fr_arena *arena) {
+void fr_results_lay_out(fr_results *results, const fr_linear_args *args, const fr_cpu_layer *layer,
+                        int32_t most_rows, fr_arena *arena) {
     results->args = args;
     results->layer = layer;
     results->largest = 0;
@@ -19,7 +20,8 @@ void fr_results_lay_out(fr_results *results, const fr_linear_args *args, const f
 void fr_results_add_row(fr_results *results, int32_t row, char *start, char *addend) {
     results->rows[row] = start;
     results->addends[row] = addend;
-    results->are_direct = (row == 0 || results->are_direct) && !results->args->largest && fr_span_is_floats(fr_span_of_row(results->args->result, start, 0));
+    results->are_direct = (row == 0 || results->are_direct) && !results->args->largest &&
+                          fr_span_is_floats(fr_span_of_row(results->args->result, start, 0));
 }
 
 /* A strip's results are short runs in many rows, which the hardware does not foresee. */
@@ -38,14 +40,17 @@ void fr_results_prefetch(const fr_results *results, const fr_patch_of_results *p
 static void add_addend(const fr_results *results, const fr_patch_of_results *patch, float *values) {
     const fr_linear_args *args = results->args;
     float spare[FR_STRIP];
-    for (int32_t row = patch->first_row; row < patch->first_row + patch->rows; row++, values += FR_STRIP) {
+    for (int32_t row = patch->first_row; row < patch->first_row + patch->rows;
+         row++, values += FR_STRIP) {
         fr_span addend = fr_span_of_row(args->addend, results->addends[row], patch->first_column);
-        fr_cpu.kernels->add(values, fr_read_floats(addend, patch->columns, spare), args->addend_scale, patch->columns);
+        fr_cpu.kernels->add(values, fr_read_floats(addend, patch->columns, spare),
+                            args->addend_scale, patch->columns);
     }
 }
 
 /* The rows lie end to end, so that each step takes them all at once. */
-static void store_converted(fr_results *results, const fr_patch_of_results *patch, const float *values) {
+static void store_converted(fr_results *results, const fr_patch_of_results *patch,
+                            const float *values) {
     const fr_kernels *kernels = fr_cpu.kernels;
     const fr_linear_args *args = results->args;
     const float *finished = values;
@@ -53,7 +58,8 @@ static void store_converted(fr_results *results, const fr_patch_of_results *patc
         float *rows[FR_MOST_TILE_TERMS];
         for (int64_t row = 0; row < patch->rows; row++)
             rows[row] = results->finished + row * patch->columns;
-        kernels->activate[results->layer->activation](values, patch->rows, patch->columns, results->layer->alpha, rows, 0);
+        kernels->activate[results->layer->activation](values, patch->rows, patch->columns,
+                                                      results->layer->alpha, rows, 0);
         finished = results->finished;
     }
 
@@ -61,13 +67,16 @@ static void store_converted(fr_results *results, const fr_patch_of_results *patc
     if (args->largest)
         results->largest = fr_larger_magnitude(results->largest, kernels->largest(finished, count));
     fr_dtype dtype = args->result->dtype;
-    fr_span from = fr_span_of_array(dtype == FR_FLOAT32 ? (const void *)finished : results->converted, dtype);
+    fr_span from =
+        fr_span_of_array(dtype == FR_FLOAT32 ? (const void *)finished : results->converted, dtype);
     if (dtype == FR_INT8)
-        results->has_nan |= kernels->quantize_exactly(finished, count, args->result_max, FR_INT8, from.data);
+        results->has_nan |=
+            kernels->quantize_exactly(finished, count, args->result_max, FR_INT8, from.data);
     else if (dtype != FR_FLOAT32)
         kernels->cast(from, fr_span_of_array(finished, FR_FLOAT32), count);
     for (int32_t row = 0; row < patch->rows; row++, from.data += patch->columns * from.stride) {
-        fr_span to = fr_span_of_row(args->result, results->rows[patch->first_row + row], patch->first_column);
+        fr_span to = fr_span_of_row(args->result, results->rows[patch->first_row + row],
+                                    patch->first_column);
         if (to.stride == from.stride && !to.swapped)
             memcpy(to.data, from.data, (size_t)(patch->columns * from.stride));
         else
@@ -81,7 +90,9 @@ void fr_results_store(fr_results *results, const fr_patch_of_results *patch) {
     if (results->args->addend)
         add_addend(results, patch, values);
     if (results->are_direct)
-        fr_cpu.kernels->activate[layer->activation](values, patch->rows, patch->columns, layer->alpha, (float *const *)results->rows + patch->first_row, patch->first_column);
+        fr_cpu.kernels->activate[layer->activation](
+            values, patch->rows, patch->columns, layer->alpha,
+            (float *const *)results->rows + patch->first_row, patch->first_column);
     else
         store_converted(results, patch, values);
 }

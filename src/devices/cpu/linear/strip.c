@@ -14,9 +14,11 @@ fr_cpu_layer fr_layer_over(const fr_linear_weights *source, int64_t rows) {
     const fr_product_kernels *const *products = fr_cpu.kernels->products;
     fr_format format = fr_format_of(weight->dtype);
     /* The count of rows may only choose between products that encode a row alike. */
-    if (format == FR_BYTES && (rows <= MOST_UNPACKED_ROWS || products[FR_BYTES]->make_safe || products[FR_UNPACKED]->make_safe))
+    if (format == FR_BYTES && (rows <= MOST_UNPACKED_ROWS || products[FR_BYTES]->make_safe ||
+                               products[FR_UNPACKED]->make_safe))
         format = FR_UNPACKED;
-    fr_cpu_layer layer = fr_cpu_layer_shape(format, weight->shape[0], weight->shape[1], source->activation);
+    fr_cpu_layer layer =
+        fr_cpu_layer_shape(format, weight->shape[0], weight->shape[1], source->activation);
     layer.alpha = source->activation_alpha;
     layer.source = data_of(weight);
     layer.source_rows = weight->shape[0];
@@ -42,7 +44,8 @@ void fr_strip_lay_out(fr_strip *strip, const fr_cpu_layer *layer, fr_arena *aren
     if (!layer->source)
         return;
     strip->own_columns = fr_arena_take(arena, 2, FR_STRIP * sizeof(float));
-    strip->own_codes = fr_arena_take(arena, fr_min(layer->panels, FR_STRIP_PANELS) * FR_PANEL, (size_t)padded_row(layer));
+    strip->own_codes = fr_arena_take(arena, fr_min(layer->panels, FR_STRIP_PANELS) * FR_PANEL,
+                                     (size_t)padded_row(layer));
     if (strip->own_columns)
         memset(strip->own_columns, 0, 2 * (FR_STRIP * sizeof(float)));
 }
@@ -52,14 +55,16 @@ static void point_at_rows(const fr_cpu_layer *layer, int64_t first_panel, fr_str
     fr_weights *weights = &strip->weights;
     int64_t stride = layer->source_stride, padded = padded_row(layer);
     fr_panel_rows last = fr_rows_of(layer, first_panel + weights->panels - 1);
-    bool in_place = last.count == FR_PANEL && (layer->source_rows - last.first - FR_PANEL) * stride >= padded - layer->depth;
+    bool in_place = last.count == FR_PANEL &&
+                    (layer->source_rows - last.first - FR_PANEL) * stride >= padded - layer->depth;
     weights->row_stride = in_place ? stride : padded;
     for (int64_t p = 0; p < weights->panels; p++) {
         fr_panel_rows rows = fr_rows_of(layer, first_panel + p);
         weights->rows[p] = layer->source + rows.first * stride;
         if (in_place)
             continue;
-        uint8_t *copy = memset(strip->own_codes + p * FR_PANEL * padded, 0, (size_t)(FR_PANEL * padded));
+        uint8_t *copy =
+            memset(strip->own_codes + p * FR_PANEL * padded, 0, (size_t)(FR_PANEL * padded));
         for (int64_t row = 0; row < rows.count; row++)
             memcpy(copy + row * padded, weights->rows[p] + row * stride, (size_t)layer->depth);
         weights->rows[p] = copy;
@@ -75,11 +80,15 @@ static void make_strip(const fr_cpu_layer *layer, int64_t first_panel, fr_strip 
     if (layer->format == FR_UNPACKED)
         point_at_rows(layer, first_panel, strip);
     for (int64_t p = 0; p < strip->weights.panels; p++) {
-        strip->extreme |= !fr_fold_panel(layer, first_panel + p, layer->source_bias, scales + p * FR_PANEL, bias + p * FR_PANEL);
+        strip->extreme |= !fr_fold_panel(layer, first_panel + p, layer->source_bias,
+                                         scales + p * FR_PANEL, bias + p * FR_PANEL);
         if (layer->format == FR_UNPACKED)
             continue;
         fr_panel_rows rows = fr_rows_of(layer, first_panel + p);
-        bool is_finite = fr_cpu.kernels->pack_panel(layer->source + rows.first * layer->source_stride, layer->source_stride, rows.count, layer->depth * 4 >> fr_formats[layer->format].unit_shift, layer->format, strip->own_codes + p * layer->panel_stride);
+        bool is_finite = fr_cpu.kernels->pack_panel(
+            layer->source + rows.first * layer->source_stride, layer->source_stride, rows.count,
+            layer->depth * 4 >> fr_formats[layer->format].unit_shift, layer->format,
+            strip->own_codes + p * layer->panel_stride);
         strip->is_finite &= is_finite || fr_formats[layer->format].codes != FR_FLOAT32;
     }
 }

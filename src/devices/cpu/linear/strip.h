@@ -1,5 +1,5 @@
-/* A strip of a layer, as the kernels take it. One that reads its caller's weight makes each strip as
- * it is needed, in a worker's own memory. */
+/* A strip of a layer, as the kernels take it. One that reads its caller's weight makes each strip
+ * as it is needed, in a worker's own memory. */
 #ifndef FR_CPU_LINEAR_STRIP_H
 #define FR_CPU_LINEAR_STRIP_H
 

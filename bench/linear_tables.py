@@ -95,7 +95,7 @@ def other_tables(sizes: list[Shape], native: Native) -> list[Table]:
         return lambda shape: contenders(Problem.normal(shape))
 
     def fc(m: int) -> Table:
-        about = "`fc` on int8 codes as they are, measuring `out_max`. A ratio of 0.67 is 1.5 times as long."
+        about = "`fc` on int8 codes as they are, with `out_max`. 0.67 is 1.5 times as long."
         return Table(
             f"fc-{m}",
             f"fc against Linear, M = {m}",
@@ -109,7 +109,8 @@ def other_tables(sizes: list[Shape], native: Native) -> list[Table]:
         Table(
             "int4",
             "int4 from Python",
-            "In groups of 32, against `MatMulNBits` with `accuracy_level=4`, each with its own quantiser.",
+            "In groups of 32, against `MatMulNBits` with `accuracy_level=4`. "
+            "Each has its own quantiser.",
             sizes,
             plain(python_peers.int4_contenders),
             2,

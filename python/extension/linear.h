@@ -4,7 +4,7 @@
 
 #include "extension.h"
 
-int to_activation(PyObject *object, void *activation);
+int to_activation(PyObject *object, void *result);
 
 /* Points `*option` at `storage`, unless the object is None. */
 int read_float(PyObject *object, const char *name, float *storage, const float **option);

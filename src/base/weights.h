@@ -7,7 +7,7 @@
 
 /* The code that stands for a row's maximum. */
 static inline float fr_code_range(fr_dtype weight_dtype) {
-    return weight_dtype == FR_INT8 ? INT8_MAX : weight_dtype == FR_INT16 ? INT16_MAX : 1;
+    return weight_dtype == FR_INT8 ? 127.0F : weight_dtype == FR_INT16 ? 32767.0F : 1.0F;
 }
 
 static inline bool fr_weights_are_floats(fr_dtype weight_dtype) {

@@ -168,15 +168,21 @@ fr_status fr_run_linear(const fr_linear_call *call, fr_dtype dtype, fr_tensor **
         FR_REQUIRE(call->operation, result);
     }
 
-    FR_LOCAL(made);
-    if (!out ||
-        (fr_tensor_device(out) == fr_tensor_device(call->x) && !can_write_directly(call, out)))
+    if (out &&
+        (fr_tensor_device(out) != fr_tensor_device(call->x) || can_write_directly(call, out))) {
+        FR_TRY(launch(call, out));
+    } else {
+        FR_LOCAL(made);
         FR_TRY(fr_tensor_empty(call->x->queue, dtype, call->x->view.ndim, shape, &made));
-    FR_TRY(launch(call, made ? made : out));
-    if (out && made)
+        FR_TRY(launch(call, made));
+        if (!out) {
+            *result = fr_take(&made);
+            return FR_OK;
+        }
         FR_TRY(fr_tensor_copy(made, out));
+    }
     if (result)
-        *result = out ? fr_tensor_retain(out) : fr_take(&made);
+        *result = fr_tensor_retain(out);
     return FR_OK;
 }
 

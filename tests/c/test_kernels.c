@@ -224,7 +224,7 @@ TEST(scale_and_add) {
         for (int e = 0; e < EXCEPTIONS; e++)
             exceptions[e] =
                 (fr_exception){(int32_t)random_in(0, weights.groups * fr_group_length(format) - 1),
-                               random_normal() / (format == FR_SHORTS ? 256 : 1)};
+                               random_normal() / (format == FR_SHORTS ? 256.0F : 1.0F)};
         fr_encoded_row rows[ROWS];
         for (int r = 0; r < ROWS; r++)
             rows[r] = (fr_encoded_row){{1, 0.01, 0.0001},

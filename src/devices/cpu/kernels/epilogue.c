@@ -41,11 +41,12 @@ FR_INLINE void add_exception(fr_real *row, fr_exception exception, const fr_weig
 FR_INLINE void add_unpacked_exception(fr_real *row, fr_exception exception,
                                       const fr_weights *weights) {
     int32_t column[FR_STRIP];
-    for (int64_t p = 0; p < FR_STRIP_PANELS; p++)
+    for (int64_t p = 0; p < FR_STRIP_PANELS; p++) {
+        const int8_t *codes = (const int8_t *)weights->rows[panel_at(weights, p)];
         for (int64_t lane = 0; lane < FR_PANEL; lane++)
             column[p * FR_PANEL + lane] =
-                (int8_t)weights
-                    ->rows[panel_at(weights, p)][lane * weights->row_stride + exception.feature];
+                (int32_t)codes[lane * weights->row_stride + exception.feature];
+    }
     FR_UNROLL
     for (int64_t j = 0; j < STRIP_VECTORS; j++)
         row[j] = fr_fma(fr_to_real(fr_load_ints(column + j * FR_LANES)), fr_splat(exception.value),

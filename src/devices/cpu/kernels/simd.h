@@ -21,7 +21,6 @@
  *   fr_dot_bytes(sums, w, x)         adds all four, where FR_DOT_OFFSET is defined. That is 128 if
  *                                    w is unsigned, and 0 if it is signed, as x is
  *   fr_multiply_pairs(w, x)          unsigned times signed bytes, added in pairs into shorts
- *   fr_multiply_signed_pairs(w, x)   the same for a signed w, if x is not -128
  *   fr_add_shorts, fr_widen_shorts   the second adds each lane's two shorts */
 #ifndef FR_CPU_SIMD_H
 #define FR_CPU_SIMD_H

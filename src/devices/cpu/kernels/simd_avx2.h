@@ -99,11 +99,6 @@ FR_INLINE fr_ints fr_widen_shorts(fr_ints v) {
     return (fr_ints)_mm256_madd_epi16((__m256i)v, _mm256_set1_epi16(1));
 }
 
-FR_INLINE fr_ints fr_multiply_signed_pairs(fr_ints weights, fr_ints codes) {
-    return fr_multiply_pairs((fr_ints)_mm256_abs_epi8((__m256i)weights),
-                             (fr_ints)_mm256_sign_epi8((__m256i)codes, (__m256i)weights));
-}
-
 FR_INLINE fr_real fr_load_bfloats(const uint16_t *address) {
     return (fr_real)((fr_bits)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)address))
                      << 16);

@@ -97,12 +97,6 @@ FR_INLINE fr_ints fr_widen_shorts(fr_ints v) {
     return (fr_ints)_mm512_madd_epi16((__m512i)v, _mm512_set1_epi16(1));
 }
 
-FR_INLINE fr_ints fr_multiply_signed_pairs(fr_ints weights, fr_ints codes) {
-    __m512i w = (__m512i)weights, x = (__m512i)codes;
-    __m512i flipped = _mm512_mask_sub_epi8(x, _mm512_movepi8_mask(w), _mm512_setzero_si512(), x);
-    return fr_multiply_pairs((fr_ints)_mm512_abs_epi8(w), (fr_ints)flipped);
-}
-
 FR_INLINE fr_real fr_load_bfloats(const uint16_t *address) {
     return (fr_real)((fr_bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)address))
                      << 16);

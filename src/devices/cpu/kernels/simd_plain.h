@@ -72,14 +72,10 @@ FR_INLINE fr_shorts fr_signed_bytes(fr_ints v, bool high) {
     return (fr_shorts)((fr_short_bits)v << (high ? 0 : 8)) >> 8;
 }
 
-FR_INLINE fr_ints fr_multiply_signed_pairs(fr_ints weights, fr_ints codes) {
-    return (fr_ints)(fr_signed_bytes(weights, false) * fr_signed_bytes(codes, false) +
-                     fr_signed_bytes(weights, true) * fr_signed_bytes(codes, true));
-}
-
-/* Only nibbles come here, which read the same either way. */
 FR_INLINE fr_ints fr_multiply_pairs(fr_ints weights, fr_ints codes) {
-    return fr_multiply_signed_pairs(weights, codes);
+    fr_short_bits both = (fr_short_bits)weights;
+    return (fr_ints)((both & 0xff) * (fr_short_bits)fr_signed_bytes(codes, false) +
+                     (both >> 8) * (fr_short_bits)fr_signed_bytes(codes, true));
 }
 
 FR_INLINE fr_ints fr_add_shorts(fr_ints a, fr_ints b) {

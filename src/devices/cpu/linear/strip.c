@@ -14,8 +14,7 @@ fr_cpu_layer fr_layer_over(const fr_linear_weights *source, int64_t rows) {
     const fr_product_kernels *const *products = fr_cpu.kernels->products;
     fr_format format = fr_format_of(weight->dtype);
     /* The count of rows may only choose between products that encode a row alike. */
-    if (format == FR_BYTES && (rows <= MOST_UNPACKED_ROWS || products[FR_BYTES]->make_safe ||
-                               products[FR_UNPACKED]->make_safe))
+    if (format == FR_BYTES && (rows <= MOST_UNPACKED_ROWS || products[FR_BYTES]->make_safe))
         format = FR_UNPACKED;
     fr_cpu_layer layer =
         fr_cpu_layer_shape(format, weight->shape[0], weight->shape[1], source->activation);

@@ -26,7 +26,17 @@ if(FERRULE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# Without Jansson, the C functions for files, and the command, say that they need it.
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY jansson)
+if(JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY)
+  add_library(Jansson::Jansson UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(Jansson::Jansson PROPERTIES IMPORTED_LOCATION ${JANSSON_LIBRARY}
+                        INTERFACE_INCLUDE_DIRECTORIES ${JANSSON_INCLUDE_DIR})
+endif()
+
 add_subdirectory(src)
+add_subdirectory(cli)
 
 if(FERRULE_PYTHON)
   add_subdirectory(python)

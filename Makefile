@@ -18,8 +18,8 @@ TEST_BUILD := -G Ninja -DFERRULE_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 # The user's words reach the programs as they are: make does not expand them, nor the shell.
 $(foreach name,MODEL QUERY TEXT FILTER,$(eval override export $(name) := $$(value $(name))))
 
-PACKAGE_SOURCES := CMakeLists.txt $(shell find include src python -not -path '*/__pycache__*')
-C_FILES = $(shell find include src python examples tests bench -name '*.[ch]')
+PACKAGE_SOURCES := CMakeLists.txt $(shell find include src cli python -not -path '*/__pycache__*')
+C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]')
 ONEDNN := $(CURDIR)/build/onednn
 
 .PHONY: run test test-c test-qemu test-python test-bochs lint format bench clean
@@ -63,7 +63,7 @@ lint: .venv/ferrule .venv/group-lint build/onednn/lib/libdnnl.so
 	$(RUN) -m mypy.stubtest ferrule._core
 
 format: .venv/group-lint
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(RUN) -m ruff format
 
 # conda-forge's oneDNN needs its own, newer libstdc++, and Python would load the system's first.

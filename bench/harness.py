@@ -23,6 +23,8 @@ class Contender:
     """Does the work so many times."""
     error: float = 0.0
     """Its result's relative L2 error against float64."""
+    parts: int = 1
+    """The time is reported for one of this many parts of the work, such as a token."""
 
 
 def checked(repeat: Callable[[int], object], result: object, truth: Floats) -> Contender:
@@ -85,4 +87,4 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
     for _ in range(rounds):
         for name, contender in contenders.items():
             turns[name].append(_take_turn(contender))
-    return {name: statistics.median(times) for name, times in turns.items()}
+    return {name: statistics.median(times) / contenders[name].parts for name, times in turns.items()}

@@ -21,6 +21,11 @@ class Row:
         subject, *others = self.seconds.values()
         return min(others) / subject
 
+    def against(self, peer: str) -> "Row":
+        names = next(iter(self.seconds)), peer
+        seconds, errors = ({name: by[name] for name in names} for by in (self.seconds, self.errors))
+        return Row(self.case, seconds, errors, self.limit)
+
     def cells(self, only_best_peer: bool) -> list[str]:
         subject, *others = self.seconds
         best = min(others, key=self.seconds.__getitem__)
@@ -71,7 +76,7 @@ class Result:
                 f"{name} {statistics.median(row.errors[name] for row in self.rows):.2%}"
                 for name in self.rows[0].errors
             )
-            about += f" Median error against float64: {errors}."
+            about += f" Median relative error: {errors}."
         rows = [line(row.cells(self.page.only_best_peer)) for row in self.rows]
         return [
             f"## {self.table.title}",

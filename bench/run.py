@@ -10,6 +10,7 @@ from pathlib import Path
 import ferrule as fr
 import histogram_tables
 import linear_tables
+import model_tables
 import report
 from harness import front_runners, race
 from native_peers import Native
@@ -28,7 +29,19 @@ over Ferrule's. Fresh sizes are drawn anew on each run (here, `--seed {seed}`).
 """
 
 
+_measured: dict[object, report.Row] = {}
+
+
 def measure(page: Page, table: Table, case: object, rounds: int) -> report.Row:
+    if table.peer is None:
+        return measure_all(page, table, case, rounds)
+    key = table.contenders, case
+    if key not in _measured:
+        _measured[key] = measure_all(page, table, case, rounds)
+    return _measured[key].against(table.peer)
+
+
+def measure_all(page: Page, table: Table, case: object, rounds: int) -> report.Row:
     contenders = table.contenders(case)
     if page.only_best_peer:
         contenders = front_runners(contenders)
@@ -86,9 +99,10 @@ def main() -> None:
     # oneDNN takes OpenMP's count.
     native.library.omp_set_num_threads(fr.get_num_threads())
     found_rows = False
-    for module in (linear_tables, histogram_tables):
+    for module in (linear_tables, histogram_tables, model_tables):
         page = module.page(arguments.seed, native)
-        results = run_page(page, arguments.filter, arguments.rounds)
+        rounds = min(arguments.rounds, page.most_rounds or arguments.rounds)
+        results = run_page(page, arguments.filter, rounds)
         if results:
             found_rows = True
             print("", describe_machine(page), *report.summaries(results), sep="\n")
@@ -96,7 +110,7 @@ def main() -> None:
         if is_whole and "FERRULE_ISA" not in os.environ:
             example = f"{page.tables[0].key} {page.tables[0].cases[0]}"
             write_page(
-                page, results, METHOD.format(name=page.name, example=example, **vars(arguments))
+                page, results, METHOD.format(name=page.name, example=example, rounds=rounds, seed=arguments.seed)
             )
     if not found_rows:
         parser.error(f"no row matches {arguments.filter!r}")

@@ -19,6 +19,8 @@ class Table:
     row_target: float | None = None
     limits: Callable[[Any], dict[str, Contender]] | None = None
     plotted: bool = False
+    peer: str | None = None
+    """The only one to compare with. Tables that differ only in this share their measurements."""
 
 
 @dataclass
@@ -34,3 +36,4 @@ class Page:
     """Measurements that are not times."""
     only_best_peer: bool = False
     """Peers that are far behind in a first trial are left out of the race, and of the table."""
+    most_rounds: int | None = None

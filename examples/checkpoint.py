@@ -16,7 +16,7 @@ from huggingface_hub.errors import (
 )
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from bert import Array, Block, Model, Parameters
 
@@ -179,9 +179,9 @@ def load(name: str) -> tuple[Model, Tokenize]:
         raise ModelError(f"{name} does not fit this example, which stopped at {error}") from error
     pooling = files.settings("1_Pooling/config.json")
     model.pool_first_token = pooling.get("pooling_mode_cls_token", False)
-    tokenizer.padding, tokenizer.truncation = None, Truncation(len(model.positions))
-    compiled = tokenizer.compile()
-    return model, lambda texts: [encoding.ids for encoding in compiled.encode_batch(texts)]
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(len(model.positions))
+    return model, lambda texts: [encoding.ids for encoding in tokenizer.encode_batch(texts)]
 
 
 def seeded_stand_in() -> tuple[Model, Tokenize]:

@@ -7,14 +7,18 @@ execute_process(
   OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
-  extension/array.c extension/binning.c extension/creation.c extension/device.c
-  extension/dlpack_export.c extension/dlpack_import.c extension/dtype.c extension/exchange.c
+  extension/array.c extension/binning.c extension/calibration.c extension/creation.c
+  extension/device.c extension/dlpack_export.c extension/dlpack_import.c extension/dtype.c extension/exchange.c
   extension/fc.c extension/histogram.c extension/histogram_state.c extension/linear.c
-  extension/module.c extension/numpy.c extension/support.c extension/torch.c)
+  extension/module.c extension/numpy.c extension/parts.c extension/support.c
+  extension/torch.c)
 target_include_directories(_core SYSTEM PRIVATE
                            ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/3rdparty/dlpack/include)
 target_link_libraries(_core PRIVATE ferrule_static)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 endif()
 install(TARGETS _core DESTINATION ferrule)
+if(SKBUILD)
+  install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

@@ -10,8 +10,10 @@ add_library(ferrule_objects OBJECT
   base/weights.c
   core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/layout.c core/parallel.c
   core/registry.c core/submit.c core/tensor.c core/thread_count.c
+  io/file.c io/layers.c io/replace.c io/types.c
   ops/activation.c ops/copy.c ops/fc.c ops/linear.c ops/linear_apply.c ops/linear_form.c
-  ops/maxima.c ops/quantize.c ops/transfer.c
+  ops/linear_parts.c ops/maxima.c ops/quantize.c ops/transfer.c
+  ops/calibration/balance.c ops/calibration/clip.c ops/calibration/observer.c
   ops/histogram/column.c ops/histogram/edges.c ops/histogram/finish.c ops/histogram/functions.c
   ops/histogram/quantiles.c ops/histogram/regroup.c ops/histogram/rules.c ops/histogram/state.c
   ops/histogram/statistics.c ops/histogram/sums.c ops/histogram/thresholds.c
@@ -25,6 +27,12 @@ add_library(ferrule_objects OBJECT
 target_link_libraries(ferrule_objects PRIVATE ferrule_internal OpenMP::OpenMP_C)
 target_compile_definitions(ferrule_objects PRIVATE FR_BUILDING_LIBRARY)
 set(objects $<TARGET_OBJECTS:ferrule_objects>)
+if(TARGET Jansson::Jansson)
+  target_sources(ferrule_objects PRIVATE io/header.c)
+  target_link_libraries(ferrule_objects PRIVATE Jansson::Jansson)
+else()
+  target_sources(ferrule_objects PRIVATE io/header_absent.c)
+endif()
 
 # Compiles the kernels of one instruction set, as the object library ferrule_kernels_<name>.
 # It has its own of the families in OWN, and takes the others from its BASE, along with its flags.
@@ -87,7 +95,8 @@ add_library(ferrule_static STATIC ${objects})
 foreach(library ferrule ferrule_static)
   add_library(ferrule::${library} ALIAS ${library})
   target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads m)
+  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads m
+                        $<TARGET_NAME_IF_EXISTS:Jansson::Jansson>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME ferrule)
 endforeach()
 set_target_properties(ferrule PROPERTIES VERSION ${PROJECT_VERSION}

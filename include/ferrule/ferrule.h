@@ -3,10 +3,10 @@
  * Errors. A function that can fail returns an fr_status, and fr_last_error says why. On failure it
  * leaves its results untouched. Nothing aborts, exits or prints.
  *
- * Ownership. Queues, tensors, layers and histogram states are counted references. A function that
- * gives one through a result pointer gives a reference that you release; one that returns it
- * directly lends it. Releasing NULL does nothing. Functions that cannot fail need objects that are
- * not NULL.
+ * Ownership. Queues, tensors, layers, observers and histogram states are counted references. A
+ * function that gives one through a result pointer gives a reference that you release; one that
+ * returns it directly lends it. Releasing NULL does nothing. Functions that cannot fail need
+ * objects that are not NULL.
  *
  * Threads. Any object may be used from many threads at once. Two threads that write the same
  * elements of a tensor must order that themselves. */
@@ -33,6 +33,8 @@ typedef struct fr_device fr_device;
 typedef struct fr_queue fr_queue;
 typedef struct fr_tensor fr_tensor;
 typedef struct fr_linear fr_linear;
+typedef struct fr_observer fr_observer;
+typedef struct fr_file fr_file;
 typedef struct fr_histogram_state fr_histogram_state;
 
 /* The FR_VERSION of the library that is loaded. */
@@ -70,9 +72,9 @@ FR_API fr_status fr_dtype_parse(const char *name, fr_dtype *dtype);
 FR_API fr_status fr_get_num_threads(int *count);
 /* For the whole process, from 1 to FR_MAX_THREADS. OpenMP's own setting is left alone. */
 FR_API fr_status fr_set_num_threads(int count);
-/* Caps the threads for the calling thread's own calls, as a worker in some other pool would want.
- * 0 lifts the cap. Returns the earlier one. */
-FR_API int fr_limit_threads(int count);
+/* Sets the count for the calling thread's own calls, as one that belongs to some other library's
+ * pool would want. 0 returns to the process's count. Returns the earlier setting. */
+FR_API int fr_use_threads(int count);
 /* The instruction set in use, such as "avx2". Fails if FERRULE_ISA names none. */
 FR_API fr_status fr_cpu_isa(const char **name);
 
@@ -194,7 +196,16 @@ typedef struct fr_linear_options {
      * own. */
     const float *input_max;
     const int64_t *group_size; /* for FR_INT4: a multiple of 16, or the whole row. Default: 32 */
+    /* [in], positive. The input is multiplied by them and the weight's columns are divided, before
+     * either is quantised or meets its max. That changes only where the rounding falls. */
+    const fr_tensor *input_scales;
 } fr_linear_options;
+
+/* The `input_scales` that round a float `weight` best: float32 [in], on the CPU. `input_rms` is
+ * each feature's typical magnitude, or NULL if they are taken to be alike. All ones, which cost a
+ * layer nothing, mean that there is little to gain. */
+FR_API fr_status fr_balance(const fr_tensor *weight, const fr_tensor *input_rms,
+                            fr_tensor **scales);
 
 /* Quantises and packs `weight` ([out, in]) for its device. The layer keeps no reference to any
  * tensor. `options` may be NULL. A weight that is not finite is FR_ERROR_VALUE. */
@@ -202,6 +213,9 @@ FR_API fr_status fr_linear_create(const fr_tensor *weight, const fr_linear_optio
                                   fr_linear **layer);
 /* The same layer on another queue or device, with no further rounding. */
 FR_API fr_status fr_linear_to_queue(const fr_linear *layer, fr_queue *queue, fr_linear **moved);
+/* A layer that shares this one's weight, with another activation. Neither may be swish_glu. */
+FR_API fr_status fr_linear_with_activation(const fr_linear *layer, fr_activation activation,
+                                           const float *activation_alpha, fr_linear **changed);
 /* The weight that the layer computes with: float32 [out, in], on the layer's queue. */
 FR_API fr_status fr_linear_dequantize(const fr_linear *layer, fr_tensor **weight);
 
@@ -213,6 +227,9 @@ FR_API int64_t fr_linear_in_features(const fr_linear *layer);
 FR_API int64_t fr_linear_out_features(const fr_linear *layer);
 FR_API fr_dtype fr_linear_weight_dtype(const fr_linear *layer);
 FR_API fr_activation fr_linear_activation(const fr_linear *layer);
+/* These two give NULL and 0 for a layer that has none. */
+FR_API const float *fr_linear_input_max(const fr_linear *layer);
+FR_API int64_t fr_linear_group_size(const fr_linear *layer);
 /* All the memory that the layer holds on its device. */
 FR_API size_t fr_linear_nbytes(const fr_linear *layer);
 FR_API fr_queue *fr_linear_queue(const fr_linear *layer);
@@ -234,6 +251,11 @@ typedef struct fr_result_options {
 FR_API fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x,
                                  const fr_tensor *residual, const fr_result_options *options,
                                  fr_tensor **result);
+
+/* activation(x * weight^T + bias) * gate, where `gate` is floats of the result's shape. */
+FR_API fr_status fr_linear_apply_gated(const fr_linear *layer, const fr_tensor *x,
+                                       const fr_tensor *gate, const fr_result_options *options,
+                                       fr_tensor **result);
 
 /* The options of PaddlePaddle's fc_xpu. */
 typedef struct fr_fc_options {
@@ -265,6 +287,81 @@ FR_API fr_status fr_quantize(const fr_tensor *x, fr_dtype dtype, const int *axis
 /* The float32 values that codes stand for. */
 FR_API fr_status fr_dequantize(const fr_tensor *values, const fr_tensor *max, const int *axis,
                                fr_tensor **result);
+
+/* ---- Calibration ----
+ *
+ * An observer keeps a histogram of all the values that it is shown, in fixed memory. Its range
+ * doubles whenever it must. */
+
+FR_API fr_status fr_observer_create(fr_queue *queue, fr_observer **observer);
+FR_API fr_observer *fr_observer_retain(fr_observer *observer);
+FR_API void fr_observer_release(fr_observer *observer);
+
+/* A value that is not finite as a float32 is FR_ERROR_VALUE, and none of its batch is counted. */
+FR_API fr_status fr_observer_update(fr_observer *observer, const fr_tensor *x);
+
+typedef struct fr_clip_options {
+    size_t size;
+    /* "absmax", "percentile", "mse" (the least squared error; the default) or "entropy" (the least
+     * Kullback-Leibler divergence). */
+    const char *method;
+    const double *percentile; /* of the magnitudes, from 0 to 100. Default: 99.99 */
+    fr_dtype dtype;           /* of the codes: FR_INT8, the default, or FR_INT16 */
+} fr_clip_options;
+
+/* A max at which to quantise values like those seen. `options` may be NULL. */
+FR_API fr_status fr_observer_max(fr_observer *observer, const fr_clip_options *options, float *max);
+/* The magnitudes seen, up to the bin of the largest: int64 counts, and their even float64 edges. */
+FR_API fr_status fr_observer_histogram(fr_observer *observer, fr_tensor **counts,
+                                       fr_tensor **edges);
+
+/* ---- Storing layers ----
+ *
+ * A stored layer is a few tensors, which are the same on every processor and device.
+ * docs/files.md describes them. */
+
+enum { FR_LINEAR_PARTS = 8 };
+
+/* "codes" and so on, or NULL past the last. Part 0 marks a layer, and holds the version. */
+FR_API const char *fr_linear_part_name(int part);
+/* Gives a new CPU tensor for each part that the layer has, and NULL for the others. */
+FR_API fr_status fr_linear_export(const fr_linear *layer, fr_tensor *parts[FR_LINEAR_PARTS]);
+/* Parts that are damaged, or from a later version, are FR_ERROR_VALUE. */
+FR_API fr_status fr_linear_import(fr_tensor *const parts[FR_LINEAR_PARTS], fr_queue *queue,
+                                  fr_linear **layer);
+
+/* ---- safetensors files ----
+ *
+ * In a library that was built without Jansson, opening and saving give FR_UNSUPPORTED. */
+
+/* Replaces the file in one step, so a failure leaves what was there. Names are UTF-8. */
+FR_API fr_status fr_save_layers(const char *path, size_t count, const char *const *names,
+                                fr_linear *const *layers);
+
+/* Reads and checks the header, which may be up to 16 MiB. A malformed file is FR_ERROR_VALUE. */
+FR_API fr_status fr_file_open(const char *path, fr_file **file);
+FR_API void fr_file_close(fr_file *file);
+FR_API fr_status fr_file_load_layer(const fr_file *file, const char *name, fr_queue *queue,
+                                    fr_linear **layer);
+
+typedef struct fr_file_entry {
+    const char *name;
+    const char *type; /* as the file has it, such as "BF16" */
+    /* What reading gives. Floats of 8 bits or 4 are widened to float32. Those of 6 bits, whose
+     * order the format does not fix, cannot be read, and have FR_DTYPE_DEFAULT. */
+    fr_dtype dtype;
+    int ndim;
+    const int64_t *shape;
+    int64_t count, bytes; /* of elements, and of the file */
+} fr_file_entry;
+
+/* The tensors in order of name, then NULL. Valid until the file is closed. */
+FR_API const fr_file_entry *fr_file_entry_at(const fr_file *file, size_t index);
+/* A copy of a tensor, on the CPU. */
+FR_API fr_status fr_file_read(const fr_file *file, const char *name, fr_tensor **tensor);
+/* The same for `count` of its elements from `first`, in row-major order, as a vector. */
+FR_API fr_status fr_file_read_range(const fr_file *file, const char *name, int64_t first,
+                                    int64_t count, fr_tensor **tensor);
 
 /* ---- Histograms ----
  *

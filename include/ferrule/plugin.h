@@ -35,7 +35,8 @@ typedef enum fr_status {
     FR_ERROR_VALUE = 2,  /* a wrong shape, size, name or value */
     FR_ERROR_TYPE = 3,   /* a wrong dtype */
     FR_ERROR_MEMORY = 4, /* an allocation failed */
-    FR_ERROR_DEVICE = 5  /* a device is absent, or failed */
+    FR_ERROR_DEVICE = 5, /* a device is absent, or failed */
+    FR_ERROR_FILE = 6    /* the system could not read or write a file */
 } fr_status;
 
 typedef enum fr_dtype {
@@ -139,6 +140,8 @@ typedef struct fr_quantize_args {
     /* Only for the CPU: with these, the codes and scales are int4's, as in fr_linear_form. */
     const fr_view *group_scales;
     int64_t group_size;
+    const float
+        *factors; /* only for the CPU: [K], by which each row is first multiplied; or NULL */
 } fr_quantize_args;
 
 /* result[n, k] = codes[n, k] * maxima[n] / R, rounded once. */
@@ -156,7 +159,8 @@ typedef struct fr_dequantize_args {
  *   bfloat16, float32    1; the maxima are 1 too
  *
  * `create` packs it and keeps none of the pointers. `export_form` fills the arrays with exactly
- * what `create` was given. */
+ * what `create` was given. A call names its own activation, which is swish_glu if and only if the
+ * form's is. */
 typedef struct fr_linear_form {
     size_t size;
     int64_t columns; /* N */
@@ -171,6 +175,10 @@ typedef struct fr_linear_form {
     float *maxima;          /* [N] */
     float *bias;            /* [N]; zeros where the layer has none */
     uint16_t *group_scales; /* bfloat16 [N, K / group_size rounded up] */
+    /* Only for integer weights. Nonzero: x is never codes, and is multiplied by `input_scales`
+     * before anything else, `input_max` included. */
+    int32_t has_input_scales;
+    float *input_scales; /* [K] */
 } fr_linear_form;
 
 /* A weight for one call: weight[n, k] * maxima[n] / R * factors[n] * gain. The vectors are
@@ -184,8 +192,6 @@ typedef struct fr_linear_weights {
     const fr_view *factors;
     const fr_view *bias;
     float gain;
-    fr_activation activation;
-    float activation_alpha;
 } fr_linear_weights;
 
 /* result = activation(x * weight^T + bias + addend * addend_scale), with floats read as float32.
@@ -207,6 +213,9 @@ typedef struct fr_linear_args {
         *largest; /* one float32, to receive a float result's largest magnitude; or NULL */
     float addend_scale;
     float result_max;
+    fr_activation activation;
+    float activation_alpha;
+    int32_t is_gate; /* nonzero: `addend` is not added, but multiplies the activation's result */
 } fr_linear_args;
 
 /* Samples are compared in their "compared type": float64 for float64, float32 for the other floats,

@@ -146,12 +146,14 @@ PyObject *export_to_torch(fr_tensor *tensor);
 /* Tells autograd that a tensor has been overwritten. */
 int note_torch_write(PyObject *object);
 
-/* ---- creation.c, linear.c, fc.c, histogram.c and histogram_state.c ---- */
+/* ---- One file for each type or family of functions ---- */
 
 int add_creation(PyObject *module);
 /* `tensor` with the type and on the queue asked for, if any. Takes over the reference. */
 PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_mode copy);
 int add_linear(PyObject *module);
+int add_parts(PyObject *module);
+int add_calibration(PyObject *module);
 int add_fc(PyObject *module);
 int add_histograms(PyObject *module);
 int add_histogram_state(PyObject *module);

@@ -11,8 +11,18 @@ static fr_linear *layer_of(PyObject *self) {
     return ((Linear *)self)->layer;
 }
 
-static PyObject *linear_object(PyTypeObject *type, fr_linear *layer, array_kind kind) {
-    Linear *self = (Linear *)PyType_GenericAlloc(type, 0);
+static PyTypeObject *linear_type;
+
+int to_layer(PyObject *object, void *layer) {
+    if (Py_TYPE(object) != linear_type)
+        return !fail_for_type(PyExc_TypeError, "%s must be a ferrule.Linear, not %U", "a layer",
+                              object);
+    *(fr_linear **)layer = layer_of(object);
+    return 1;
+}
+
+PyObject *linear_object(fr_linear *layer, array_kind kind) {
+    Linear *self = (Linear *)PyType_GenericAlloc(linear_type, 0);
     if (!self) {
         fr_linear_release(layer);
         return NULL;
@@ -93,19 +103,21 @@ int read_result_arguments(result_arguments *given, array_kind kind) {
     return import_optional(given->out, "out", IMPORT_OUTPUT, &given->options.out);
 }
 
-static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {"weight",           "bias",      "weight_dtype", "activation",
-                               "activation_alpha", "input_max", "weight_max",   "group_size",
-                               "device",           NULL};
+static PyObject *linear_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {
+        "weight",    "bias",       "weight_dtype", "activation",   "activation_alpha",
+        "input_max", "weight_max", "group_size",   "input_scales", "device",
+        NULL};
     PyObject *weight_object, *bias_object = Py_None, *alpha_object = Py_None, *max_object = Py_None;
-    PyObject *input_object = Py_None, *group_object = Py_None;
+    PyObject *input_object = Py_None, *group_object = Py_None, *scales_object = Py_None;
     fr_linear_options options = FR_OPTIONS(fr_linear_options);
     float alpha, input_max;
     int64_t group_size;
-    if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "O|O$O&O&OOOOO&:Linear", keywords, &weight_object, &bias_object,
-            to_weight_dtype, &options.weight_dtype, to_activation, &options.activation,
-            &alpha_object, &input_object, &max_object, &group_object, to_queue, &options.queue) ||
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O$O&O&OOOOOO&:Linear", keywords,
+                                     &weight_object, &bias_object, to_weight_dtype,
+                                     &options.weight_dtype, to_activation, &options.activation,
+                                     &alpha_object, &input_object, &max_object, &group_object,
+                                     &scales_object, to_queue, &options.queue) ||
         read_float(alpha_object, "activation_alpha", &alpha, &options.activation_alpha) < 0 ||
         read_float(input_object, "linear: input_max", &input_max, &options.input_max) < 0 ||
         (group_object != Py_None &&
@@ -114,10 +126,13 @@ static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     options.group_size = group_object == Py_None ? NULL : &group_size;
 
     import_request request = {.name = "linear: weight"};
-    fr_tensor *weight = import_tensor(weight_object, &request), *bias = NULL, *maxima = NULL;
+    fr_tensor *weight = import_tensor(weight_object, &request), *bias = NULL, *maxima = NULL,
+              *scales = NULL;
     fr_linear *layer = NULL;
     if (weight && import_optional(bias_object, "linear: bias", IMPORT_VALUES, &bias) == 0 &&
-        import_optional(max_object, "linear: weight_max", IMPORT_VALUES, &maxima) == 0) {
+        import_optional(max_object, "linear: weight_max", IMPORT_VALUES, &maxima) == 0 &&
+        import_optional(scales_object, "linear: input_scales", IMPORT_VALUES, &scales) == 0) {
+        options.input_scales = scales;
         options.bias = bias;
         options.weight_max = maxima;
         CHECK_WITHOUT_GIL(fr_linear_create(weight, &options, &layer));
@@ -125,26 +140,35 @@ static PyObject *linear_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     drop_tensor(weight);
     drop_tensor(bias);
     drop_tensor(maxima);
-    return layer ? linear_object(type, layer, request.kind) : NULL;
+    drop_tensor(scales);
+    return layer ? linear_object(layer, request.kind) : NULL;
 }
 
 static PyObject *linear_call(PyObject *self, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {"x", "residual", "out_dtype", "out_max", "out", NULL};
-    PyObject *x_object, *residual_object = Py_None;
+    static char *keywords[] = {"x", "residual", "gate", "out_dtype", "out_max", "out", NULL};
+    PyObject *x_object, *residual_object = Py_None, *gate_object = Py_None;
     result_arguments given = RESULT_ARGUMENTS;
     if (!kwargs && PyTuple_Size(args) == 1)
         x_object = PyTuple_GetItem(args, 0);
-    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OO&OO:Linear", keywords, &x_object,
-                                          &residual_object, to_dtype, &given.options.out_dtype,
-                                          &given.out_max, &given.out))
+    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$OOO&OO:Linear", keywords, &x_object,
+                                          &residual_object, &gate_object, to_dtype,
+                                          &given.options.out_dtype, &given.out_max, &given.out))
         return NULL;
+    bool is_gated = gate_object != Py_None;
+    if (is_gated && residual_object != Py_None)
+        return PyErr_Format(PyExc_ValueError,
+                            "linear: a call takes a residual or a gate, not both");
     import_request request = {.name = "linear: x", .purpose = IMPORT_INPUT};
-    fr_tensor *x = import_tensor(x_object, &request), *residual = NULL, *result = NULL;
-    if (x && import_optional(residual_object, "linear: residual", IMPORT_INPUT, &residual) == 0 &&
+    fr_tensor *x = import_tensor(x_object, &request), *other = NULL, *result = NULL;
+    if (x &&
+        import_optional(is_gated ? gate_object : residual_object,
+                        is_gated ? "linear: gate" : "linear: residual", IMPORT_INPUT,
+                        &other) == 0 &&
         read_result_arguments(&given, request.kind) == 0)
-        CHECK_WITHOUT_GIL(fr_linear_apply(layer_of(self), x, residual, &given.options, &result));
+        CHECK_WITHOUT_GIL((is_gated ? fr_linear_apply_gated : fr_linear_apply)(
+            layer_of(self), x, other, &given.options, &result));
     drop_tensor(x);
-    drop_tensor(residual);
+    drop_tensor(other);
     drop_tensor(given.options.out);
     return result ? export_result(result, given.out, request.kind) : NULL;
 }
@@ -166,7 +190,32 @@ static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
     fr_linear *moved;
     if (CHECK_WITHOUT_GIL(fr_linear_to_queue(layer_of(self), queue, &moved)) < 0)
         return NULL;
-    return linear_object(Py_TYPE(self), moved, ((Linear *)self)->kind);
+    return linear_object(moved, ((Linear *)self)->kind);
+}
+
+static PyObject *with_activation(PyObject *self, PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"activation", "activation_alpha", NULL};
+    fr_activation activation = FR_ACTIVATION_NONE;
+    PyObject *alpha_object = Py_None;
+    float storage;
+    const float *alpha = NULL;
+    fr_linear *changed;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O&|O:with_activation", keywords, to_activation,
+                                     &activation, &alpha_object) ||
+        read_float(alpha_object, "activation_alpha", &storage, &alpha) < 0 ||
+        check(fr_linear_with_activation(layer_of(self), activation, alpha, &changed)) < 0)
+        return NULL;
+    return linear_object(changed, ((Linear *)self)->kind);
+}
+
+static PyObject *get_input_max(PyObject *self, void *Py_UNUSED(closure)) {
+    const float *maximum = fr_linear_input_max(layer_of(self));
+    return maximum ? PyFloat_FromDouble((double)*maximum) : Py_NewRef(Py_None);
+}
+
+static PyObject *get_group_size(PyObject *self, void *Py_UNUSED(closure)) {
+    int64_t size = fr_linear_group_size(layer_of(self));
+    return size ? PyLong_FromLongLong(size) : Py_NewRef(Py_None);
 }
 
 static PyObject *get_in_features(PyObject *self, void *Py_UNUSED(closure)) {
@@ -211,6 +260,9 @@ static PyGetSetDef properties[] = {
     {"weight_dtype", get_weight_dtype, NULL, "The name of the type that the weight is held in.",
      NULL},
     {"activation", get_activation, NULL, "The activation's name, or None.", NULL},
+    {"input_max", get_input_max, NULL, "The max at which inputs are quantised, or None.", NULL},
+    {"group_size", get_group_size, NULL, "For int4, how many weights share a scale; else None.",
+     NULL},
     {"nbytes", get_nbytes, NULL, "All the memory that the layer holds on its device.", NULL},
     {"device", get_device, NULL, "Where the layer lives.", NULL},
     {0},
@@ -223,6 +275,10 @@ static PyMethodDef methods[] = {
     {"to_device", WITH_KEYWORDS(to_device),
      "to_device($self, /, device)\n--\n\n"
      "The same layer on another device or queue, with no further rounding."},
+    {"with_activation", WITH_KEYWORDS(with_activation),
+     "with_activation($self, /, activation, activation_alpha=None)\n--\n\n"
+     "A layer that shares this one's weight, with another activation."},
+    {"__reduce__", reduce_layer, METH_NOARGS, NULL},
     {"__copy__", return_self, METH_NOARGS, NULL},
     {"__deepcopy__", return_self, METH_O, NULL},
     {0},
@@ -231,10 +287,11 @@ static PyMethodDef methods[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc,
      "Linear(weight, bias=None, *, weight_dtype='int8', activation=None, activation_alpha=None, "
-     "input_max=None, weight_max=None, group_size=None, device=None)\n--\n\n"
+     "input_max=None, weight_max=None, group_size=None, input_scales=None, device=None)\n--\n\n"
      "A fused, quantised linear layer. weight is [out, in], as in torch.nn.Linear.\n\n"
-     "layer(x, *, residual=None, out_dtype=None, out_max=None, out=None) computes\n"
-     "activation(x @ weight.T + bias + residual), from [..., in] to [..., out]. The result is the\n"
+     "layer(x, *, residual=None, gate=None, out_dtype=None, out_max=None, out=None) computes\n"
+     "activation(x @ weight.T + bias + residual) * gate, from [..., in] to [..., out]. The result "
+     "is the\n"
      "same kind of array as x, and each of its rows depends only on that row of x. A layer never\n"
      "changes, and may be called from many threads at once."},
     {Py_tp_new, linear_new},
@@ -254,7 +311,6 @@ static PyType_Spec spec = {
 };
 
 int add_linear(PyObject *module) {
-    PyTypeObject *type = add_type(module, &spec);
-    Py_XDECREF((PyObject *)type);
-    return type ? 0 : -1;
+    linear_type = add_type(module, &spec);
+    return linear_type ? 0 : -1;
 }

@@ -1,8 +1,15 @@
-/* The arguments that Linear and fc share. The to_ functions are "O&" converters. */
+/* Layers, and the arguments that they share with fc. The to_ functions are "O&" converters. */
 #ifndef FERRULE_LINEAR_H
 #define FERRULE_LINEAR_H
 
 #include "extension.h"
+
+/* Takes over the reference, even on failure. `kind` is what `dequantize` gives. */
+PyObject *linear_object(fr_linear *layer, array_kind kind);
+/* Borrows. */
+int to_layer(PyObject *object, void *layer);
+/* Linear.__reduce__ */
+PyObject *reduce_layer(PyObject *self, PyObject *unused);
 
 int to_activation(PyObject *object, void *result);
 

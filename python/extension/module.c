@@ -19,9 +19,9 @@ static PyObject *set_num_threads(PyObject *Py_UNUSED(module), PyObject *args, Py
     return check(fr_set_num_threads(count)) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *limit_threads(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *use_threads(PyObject *Py_UNUSED(module), PyObject *args) {
     int count;
-    return PyArg_ParseTuple(args, "i", &count) ? PyLong_FromLong(fr_limit_threads(count)) : NULL;
+    return PyArg_ParseTuple(args, "i", &count) ? PyLong_FromLong(fr_use_threads(count)) : NULL;
 }
 
 static PyObject *cpu_isa(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
@@ -34,9 +34,9 @@ static PyMethodDef functions[] = {
      "get_num_threads()\n--\n\nThe number of threads that CPU work may use."},
     {"set_num_threads", WITH_KEYWORDS(set_num_threads),
      "set_num_threads(n)\n--\n\nSets the number of threads for CPU work, for the whole process."},
-    {"limit_threads", limit_threads, METH_VARARGS,
-     "limit_threads(n, /)\n--\n\nCaps the calling thread's work; 0 lifts it. Returns the earlier "
-     "cap."},
+    {"use_threads", use_threads, METH_VARARGS,
+     "use_threads(n, /)\n--\n\nSets the calling thread's own count, or with 0 unsets it. Returns "
+     "the earlier one."},
     {"cpu_isa", cpu_isa, METH_NOARGS,
      "cpu_isa()\n--\n\nThe instruction set of the CPU kernels in use, such as 'avx2'."},
     {0},
@@ -61,7 +61,8 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddStringConstant(module, "__version__", fr_version()) < 0 ||
         add_dtypes(module) < 0 || add_devices(module) < 0 || add_array(module) < 0 ||
         add_creation(module) < 0 || add_linear(module) < 0 || add_fc(module) < 0 ||
-        add_histograms(module) < 0 || add_histogram_state(module) < 0)
+        add_parts(module) < 0 || add_calibration(module) < 0 || add_histograms(module) < 0 ||
+        add_histogram_state(module) < 0)
         Py_CLEAR(module);
     return module;
 }

@@ -6,9 +6,11 @@ from ferrule._core import (
     DeviceError,
     DType,
     Linear,
+    Observer,
     Queue,
     __version__,
     asarray,
+    balance,
     bfloat16,
     bool,
     complex64,
@@ -33,6 +35,7 @@ from ferrule._core import (
     uint32,
     uint64,
 )
+from ferrule._files import load_layers, save_layers
 from ferrule._histograms import (
     bincount,
     histc,
@@ -46,10 +49,11 @@ from ferrule._queues import normalize_queue_device
 from ferrule._streaming import Histogram
 
 __all__ = [
-    "Array", "DType", "Device", "DeviceError", "Histogram", "Linear", "Queue", "__version__",
-    "asarray", "asnumpy", "bfloat16", "bincount", "bool", "complex64", "complex128", "cpu_isa",
-    "dequantize", "devices", "fc", "float16", "float32", "float64", "from_dlpack", "from_numpy",
-    "get_num_threads", "histc", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd",
-    "int8", "int16", "int32", "int64", "normalize_queue_device", "quantize", "set_num_threads",
-    "to_numpy", "uint8", "uint16", "uint32", "uint64",
+    "Array", "DType", "Device", "DeviceError", "Histogram", "Linear", "Observer", "Queue",
+    "__version__", "asarray", "asnumpy", "balance", "bfloat16", "bincount", "bool", "complex128",
+    "complex64", "cpu_isa", "dequantize", "devices", "fc", "float16", "float32", "float64",
+    "from_dlpack", "from_numpy", "get_num_threads", "histc", "histogram", "histogram2d",
+    "histogram_bin_edges", "histogramdd", "int16", "int32", "int64", "int8", "load_layers",
+    "normalize_queue_device", "quantize", "save_layers", "set_num_threads", "to_numpy", "uint16",
+    "uint32", "uint64", "uint8",
 ]  # fmt: skip

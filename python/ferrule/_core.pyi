@@ -105,6 +105,7 @@ class Linear:
         input_max: object = None,
         weight_max: object = None,
         group_size: int | None = None,
+        input_scales: object = None,
         device: _Place | None = None,
     ) -> Self: ...
     @overload
@@ -113,6 +114,7 @@ class Linear:
         x: object,
         *,
         residual: object = None,
+        gate: object = None,
         out_dtype: _DTypeLike = None,
         out_max: object = None,
         out: _Out,
@@ -123,6 +125,7 @@ class Linear:
         x: _SameKind,
         *,
         residual: object = None,
+        gate: object = None,
         out_dtype: _DTypeLike = None,
         out_max: object = None,
         out: None = None,
@@ -133,6 +136,7 @@ class Linear:
         x: object,
         *,
         residual: object = None,
+        gate: object = None,
         out_dtype: _DTypeLike = None,
         out_max: object = None,
         out: None = None,
@@ -149,10 +153,32 @@ class Linear:
     def nbytes(self) -> int: ...
     @property
     def device(self) -> Device: ...
+    @property
+    def input_max(self) -> float | None: ...
+    @property
+    def group_size(self) -> int | None: ...
     def dequantize(self) -> Any: ...
+    def with_activation(
+        self, activation: str | int | None, activation_alpha: float | None = None
+    ) -> Linear: ...
     def to_device(self, device: _Place) -> Linear: ...
     def __copy__(self) -> Self: ...
     def __deepcopy__(self, memo: object, /) -> Self: ...
+
+LAYER_PARTS: tuple[str, ...]
+
+def layer_parts(layer: Linear, /) -> dict[str, np.ndarray[Any, Any]]: ...
+def layer_from_parts(parts: dict[str, Any], device: _Place | None, /) -> Linear: ...
+def balance(weight: object, input_rms: object = None) -> Any: ...
+
+@final
+class Observer:
+    def __new__(cls, *, device: _Place | None = None) -> Self: ...
+    def update(self, x: object) -> None: ...
+    def max(
+        self, method: str = "mse", *, percentile: float | None = None, dtype: _DTypeLike = "int8"
+    ) -> float: ...
+    def histogram(self) -> tuple[np.ndarray[Any, Any], np.ndarray[Any, Any]]: ...
 
 @final
 class HistogramState:
@@ -224,7 +250,7 @@ def finish_sums(
     /,
 ) -> Any: ...
 def unstack(x: Array, axis: int, /) -> tuple[Array, ...]: ...
-def limit_threads(n: int, /) -> int: ...
+def use_threads(n: int, /) -> int: ...
 def asarray(
     obj: object,
     /,

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ferrule import _columns
-from ferrule._core import limit_threads
+from ferrule._core import use_threads
 
 Part = TypeVar("Part")
 
@@ -22,11 +22,11 @@ def _is_dask(value: object) -> bool:
 
 def _on_one_thread(function: Callable[..., Part], *blocks: object) -> Part:
     """Dask already has a task on each core."""
-    earlier = limit_threads(1)
+    earlier = use_threads(1)
     try:
         return function(*blocks)
     finally:
-        limit_threads(earlier)
+        use_threads(earlier)
 
 
 class Pieces:

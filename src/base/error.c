@@ -31,10 +31,9 @@ static FR_PRINTF(2, 3) void append(fr_phrase *phrase, const char *format, ...) {
 }
 
 fr_phrase fr_quote(const char *text) {
-    enum { LONGEST = 60 };
     fr_phrase phrase = {"'"};
     int i = 0;
-    for (; text[i] && i < LONGEST; i++) {
+    for (; text[i] && i < FR_LONGEST_QUOTE; i++) {
         unsigned char c = (unsigned char)text[i];
         if (c == '\n')
             append(&phrase, "\\n");

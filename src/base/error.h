@@ -4,7 +4,7 @@
 
 #include <ferrule/plugin.h>
 
-enum { FR_MESSAGE_BYTES = 768 };
+enum { FR_MESSAGE_BYTES = 768, FR_LONGEST_QUOTE = 60 };
 
 /* Records the message and returns `status`. The arguments may include the current message. */
 fr_status fr_set_error(fr_status status, const char *format, ...) FR_PRINTF(2, 3);

@@ -10,7 +10,7 @@
 #include "core/parallel.h"
 
 static atomic_int chosen_count, default_count; /* 0 until known */
-static _Thread_local int own_limit;
+static _Thread_local int own_count;            /* 0 for the process's */
 
 static fr_status find_default(int *count) {
     char *end;
@@ -54,17 +54,15 @@ fr_status fr_set_num_threads(int count) {
     return FR_OK;
 }
 
-int fr_limit_threads(int count) {
-    int earlier = own_limit;
-    own_limit = count > 0 ? count : 0;
+int fr_use_threads(int count) {
+    int earlier = own_count;
+    own_count = (int)fr_max(0, fr_min(count, FR_MAX_THREADS));
     return earlier;
 }
 
 int32_t fr_thread_count(void) {
-    int count;
-    if (fr_get_num_threads(&count) != FR_OK)
-        return 1;
-    return own_limit ? (int32_t)fr_min(count, own_limit) : count;
+    int count = own_count;
+    return count || fr_get_num_threads(&count) == FR_OK ? count : 1;
 }
 
 void fr_forget_default_thread_count(void) {

@@ -97,10 +97,9 @@ static fr_status start_out_max(const fr_linear_call *call, fr_dtype dtype, fr_te
 static fr_status run(fr_linear_call call, const fr_tensor *w, const fr_fc_options *options,
                      fr_tensor **result, fr_tensor **out_max) {
     fr_linear_weights weights = {.size = sizeof weights,
-                                 .gain = options->alpha ? *options->alpha : 1,
-                                 .activation = options->activation};
+                                 .gain = options->alpha ? *options->alpha : 1};
     FR_TRY(fr_resolve_activation(options->activation, options->activation_alpha,
-                                 &weights.activation_alpha));
+                                 &call.activation_alpha));
     fr_dtype dtype;
     FR_TRY(fr_choose_result_dtype(&call, w->view.dtype, &dtype));
     bool are_codes = !fr_weights_are_floats(call.weight_dtype);

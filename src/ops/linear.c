@@ -5,17 +5,18 @@
 #include "base/memory.h"
 #include "core/registry.h"
 #include "element/activation_table.h"
+#include "ops/activation.h"
 #include "ops/linear_form.h"
 #include "ops/options.h"
 #include "ops/transfer.h"
 
-static fr_status pack(const fr_linear_form *form, fr_queue *queue, fr_linear **layer) {
+fr_status fr_linear_pack(const fr_linear_form *form, fr_queue *queue, fr_linear **layer) {
     FR_TRY(fr_queue_or_cpu(&queue));
     fr_linear *made = fr_allocate(sizeof *made, "a layer");
     if (!made)
         return FR_ERROR_MEMORY;
     *made = (fr_linear){.references = 1, .form = *form, .packed = &made->packed_storage};
-    made->form.codes = made->form.maxima = made->form.bias = NULL;
+    made->form.codes = made->form.maxima = made->form.bias = made->form.input_scales = NULL;
     made->form.group_scales = NULL;
     fr_status status = fr_prepare("linear", queue, FR_PRIMITIVE_LINEAR, form, made->packed);
     if (status != FR_OK) {
@@ -43,7 +44,7 @@ fr_status fr_linear_create(const fr_tensor *weight, const fr_linear_options *opt
     fr_linear_form form = {0};
     fr_status status = fr_linear_form_make(weight, &known, &form);
     if (status == FR_OK)
-        status = pack(&form, known.queue ? known.queue : weight->queue, layer);
+        status = fr_linear_pack(&form, known.queue ? known.queue : weight->queue, layer);
     fr_linear_form_free(&form);
     return status;
 }
@@ -54,9 +55,32 @@ fr_status fr_linear_to_queue(const fr_linear *layer, fr_queue *queue, fr_linear 
     fr_linear_form form;
     fr_status status = unpack(layer, &form);
     if (status == FR_OK)
-        status = pack(&form, queue, moved);
+        status = fr_linear_pack(&form, queue, moved);
     fr_linear_form_free(&form);
     return status;
+}
+
+fr_status fr_linear_with_activation(const fr_linear *layer, fr_activation activation,
+                                    const float *activation_alpha, fr_linear **changed) {
+    FR_REQUIRE("linear", layer);
+    FR_REQUIRE("linear", changed);
+    fr_linear_form form = layer->form;
+    FR_TRY(fr_resolve_activation(activation, activation_alpha, &form.activation_alpha));
+    if (FR_IS_GATED(activation) || FR_IS_GATED(form.activation))
+        return fr_fail(FR_ERROR_VALUE, "linear: swish_glu packs the weight in its own way, so a "
+                                       "layer's activation cannot change to it or from it");
+    form.activation = activation;
+    fr_linear *made = fr_allocate(sizeof *made, "a layer");
+    if (!made)
+        return FR_ERROR_MEMORY;
+    *made =
+        (fr_linear){.references = 1,
+                    .queue = fr_queue_retain(layer->queue),
+                    .form = form,
+                    .packed = layer->packed,
+                    .owner = fr_linear_retain(layer->owner ? layer->owner : (fr_linear *)layer)};
+    *changed = made;
+    return FR_OK;
 }
 
 fr_status fr_linear_dequantize(const fr_linear *layer, fr_tensor **weight) {
@@ -86,7 +110,10 @@ fr_linear *fr_linear_retain(fr_linear *layer) {
 void fr_linear_release(fr_linear *layer) {
     if (!layer || !fr_drop_reference(&layer->references))
         return;
-    fr_destroy_prepared(layer->packed);
+    if (layer->owner)
+        fr_linear_release(layer->owner);
+    else
+        fr_destroy_prepared(layer->packed);
     fr_queue_release(layer->queue);
     fr_free(layer);
 }
@@ -105,6 +132,14 @@ fr_dtype fr_linear_weight_dtype(const fr_linear *layer) {
 
 fr_activation fr_linear_activation(const fr_linear *layer) {
     return layer->form.activation;
+}
+
+const float *fr_linear_input_max(const fr_linear *layer) {
+    return layer->form.has_input_max ? &layer->form.input_max : NULL;
+}
+
+int64_t fr_linear_group_size(const fr_linear *layer) {
+    return layer->form.group_size;
 }
 
 size_t fr_linear_nbytes(const fr_linear *layer) {

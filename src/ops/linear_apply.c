@@ -90,8 +90,11 @@ static fr_status check_like_result(const fr_linear_call *call, const char *name,
 static fr_status check_addend(const fr_linear_call *call, const int64_t *shape) {
     const fr_tensor *addend = call->addend;
     if (FR_IS_GATED(call->activation))
-        return fr_fail(FR_ERROR_VALUE, "%s: swish_glu takes no residual or other addend",
+        return fr_fail(FR_ERROR_VALUE, "%s: swish_glu takes no residual, gate or other addend",
                        call->operation);
+    if (call->is_gate && fr_dtypes[addend->view.dtype].kind != FR_KIND_FLOAT)
+        return fr_fail(FR_ERROR_TYPE, "%s: gate must be floats, not %s", call->operation,
+                       fr_dtypes[addend->view.dtype].name);
     if (fr_check_real(call->addend_name, addend) != FR_OK)
         return fr_fail(FR_ERROR_TYPE, "%s: %s", call->operation, fr_last_error());
     if (addend->view.dtype == FR_INT16 || (addend->view.dtype == FR_INT8 && !call->result.out_max))
@@ -118,7 +121,10 @@ static fr_status launch(const fr_linear_call *call, fr_tensor *result) {
         .largest = fr_view_of(call->largest),
         .addend_scale =
             adds_codes ? (float)((double)call->beta * (double)*out_max / INT8_MAX) : call->beta,
-        .result_max = out_max ? *out_max : 0};
+        .result_max = out_max ? *out_max : 0,
+        .activation = call->activation,
+        .activation_alpha = call->activation_alpha,
+        .is_gate = call->is_gate};
     const fr_operand operands[] = {{"x", call->x},
                                    {call->addend_name, call->addend},
                                    {"out", result},
@@ -186,8 +192,8 @@ fr_status fr_run_linear(const fr_linear_call *call, fr_dtype dtype, fr_tensor **
     return FR_OK;
 }
 
-fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x, const fr_tensor *residual,
-                          const fr_result_options *options, fr_tensor **result) {
+static fr_status apply(const fr_linear *layer, const fr_tensor *x, const fr_tensor *addend,
+                       bool is_gate, const fr_result_options *options, fr_tensor **result) {
     FR_REQUIRE("linear", layer);
     FR_REQUIRE("linear", x);
     const fr_linear_form *form = &layer->form;
@@ -196,16 +202,34 @@ fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x, const fr_t
                            .depth = form->depth,
                            .weight_dtype = form->weight_dtype,
                            .activation = form->activation,
+                           .activation_alpha = form->activation_alpha,
                            .layer = layer->packed,
                            .x = x,
                            .x_max_name = "the layer's input_max",
                            .x_has_max = form->has_input_max,
-                           .addend = residual,
-                           .addend_name = "residual",
+                           .addend = addend,
+                           .addend_name = is_gate ? "gate" : "residual",
+                           .is_gate = is_gate,
                            .beta = 1};
     if (options)
         FR_TRY(FR_READ_OPTIONS("linear", options, &call.result));
+    if (form->has_input_scales && fr_holds_codes(x))
+        return fr_fail(FR_ERROR_TYPE,
+                       "linear: x is %s, which holds quantised codes, but a layer with "
+                       "input_scales takes only plain values",
+                       fr_dtypes[x->view.dtype].name);
     fr_dtype dtype;
     FR_TRY(fr_choose_result_dtype(&call, form->weight_dtype, &dtype));
     return fr_run_linear(&call, dtype, result);
+}
+
+fr_status fr_linear_apply(const fr_linear *layer, const fr_tensor *x, const fr_tensor *residual,
+                          const fr_result_options *options, fr_tensor **result) {
+    return apply(layer, x, residual, false, options, result);
+}
+
+fr_status fr_linear_apply_gated(const fr_linear *layer, const fr_tensor *x, const fr_tensor *gate,
+                                const fr_result_options *options, fr_tensor **result) {
+    FR_REQUIRE("linear", gate);
+    return apply(layer, x, gate, true, options, result);
 }

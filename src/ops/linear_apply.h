@@ -9,6 +9,7 @@ typedef struct fr_linear_call {
     int64_t columns, depth; /* of the weight */
     fr_dtype weight_dtype;
     fr_activation activation;
+    float activation_alpha;
     /* Either a packed layer, or a weight with the tensors that it is made of. */
     fr_prepared *layer;
     const fr_linear_weights *weights;
@@ -19,6 +20,7 @@ typedef struct fr_linear_call {
     bool x_has_max;
     const fr_tensor *addend;
     const char *addend_name;
+    bool is_gate; /* the addend is */
     float beta;
     fr_result_options result;
     fr_tensor *largest;

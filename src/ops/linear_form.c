@@ -26,6 +26,8 @@ static void lay_out(fr_linear_form *form, fr_arena *arena) {
     form->bias = fr_arena_take(arena, form->columns, sizeof(float));
     form->group_scales =
         fr_arena_take(arena, form->columns, (size_t)fr_form_groups(form) * sizeof(uint16_t));
+    form->input_scales =
+        fr_arena_take(arena, form->has_input_scales ? form->depth : 0, sizeof(float));
 }
 
 fr_status fr_linear_form_allocate(fr_linear_form *form) {
@@ -85,7 +87,7 @@ static fr_status choose_dtype(const fr_tensor *weight, const fr_linear_options *
     return FR_OK;
 }
 
-static fr_status choose_group_size(const int64_t *given, fr_linear_form *form) {
+fr_status fr_choose_group_size(const int64_t *given, fr_linear_form *form) {
     if (given && form->weight_dtype != FR_INT4)
         return fr_fail(FR_ERROR_VALUE,
                        "linear: group_size is only for int4 weights, and these are %s",
@@ -109,6 +111,30 @@ static fr_status read_by_row(const char *name, const fr_tensor *given, fr_vector
     FR_TRY(fr_read_vector(name, given, kind, form->columns, counted, NULL, &vector));
     for (int64_t n = 0; n < form->columns; n++)
         values[n] = ((const float *)fr_tensor_data(vector))[vector->count == 1 ? 0 : n];
+    return FR_OK;
+}
+
+fr_status fr_read_features(const char *name, const fr_tensor *given, fr_vector_kind kind,
+                           const fr_view *weight, fr_tensor **vector) {
+    char counted[sizeof(fr_phrase) + 16];
+    snprintf(counted, sizeof counted, "the weight %s", fr_shape_phrase(2, weight->shape).text);
+    return fr_read_vector(name, given, kind, weight->shape[1], counted, NULL, vector);
+}
+
+/* Leaves `scales` NULL if they would change nothing. */
+static fr_status read_input_scales(const fr_tensor *weight, const fr_tensor *given, fr_dtype dtype,
+                                   fr_tensor **scales) {
+    FR_LOCAL(vector);
+    FR_TRY(fr_read_features("linear: input_scales", given, FR_SCALES, &weight->view, &vector));
+    if (fr_holds_codes(weight))
+        return fr_fail(FR_ERROR_TYPE,
+                       "linear: %s codes are packed unchanged, so there can be no input_scales; "
+                       "dequantize them first",
+                       fr_dtypes[weight->view.dtype].name);
+    const float *values = fr_tensor_data(vector);
+    for (int64_t k = 0; k < vector->count && !*scales && !fr_weights_are_floats(dtype); k++)
+        if (values[k] != 1)
+            *scales = fr_tensor_retain(vector);
     return FR_OK;
 }
 
@@ -137,8 +163,15 @@ static fr_status quantize(const fr_tensor *weight, bool measure, fr_linear_form 
     if (form->weight_dtype == FR_INT4)
         FR_TRY(
             wrap(form->group_scales, FR_BFLOAT16, 2, form->columns, fr_form_groups(form), &scales));
-    return fr_quantize_rows(&(fr_quantizing){"linear", "weight", on_host, codes, maxima, scales,
-                                             measure, form->group_size});
+    FR_LOCAL(inverses);
+    if (form->has_input_scales) {
+        FR_TRY(fr_tensor_empty(NULL, FR_FLOAT32, 1, &form->depth, &inverses));
+        for (int64_t k = 0; k < form->depth; k++)
+            ((float *)fr_tensor_data(inverses))[k] = 1 / form->input_scales[k];
+    }
+    return fr_quantize_rows(&(fr_quantizing){
+        "linear", inverses ? "scaled weight" : "weight", on_host, codes, maxima, scales, measure,
+        form->group_size, inverses ? fr_tensor_data(inverses) : NULL});
 }
 
 static fr_status copy_codes(const fr_tensor *weight, const fr_linear_form *form,
@@ -191,9 +224,15 @@ fr_status fr_linear_form_make(const fr_tensor *weight, const fr_linear_options *
     form->activation = options->activation;
     form->has_input_max = options->input_max && !are_floats;
     form->input_max = form->has_input_max ? *options->input_max : 0;
-    FR_TRY(choose_group_size(options->group_size, form));
+    FR_TRY(fr_choose_group_size(options->group_size, form));
+    FR_LOCAL(input_scales);
+    if (options->input_scales)
+        FR_TRY(read_input_scales(weight, options->input_scales, form->weight_dtype, &input_scales));
+    form->has_input_scales = input_scales != NULL;
     FR_TRY(fr_linear_form_allocate(form));
 
+    if (input_scales)
+        FR_TRY(fr_tensor_read(input_scales, FR_FLOAT32, form->input_scales));
     if (options->bias)
         FR_TRY(read_by_row("linear: bias", options->bias, FR_BIASES, form, form->bias));
     else
@@ -214,6 +253,7 @@ void fr_linear_form_dequantize(const fr_linear_form *form, float *weight) {
         double step = (double)form->maxima[n] / (double)fr_code_range(form->weight_dtype);
         fr_form_read(form, n, 0, form->depth, weight);
         for (int64_t k = 0; k < form->depth; k++)
-            weight[k] = (float)((double)weight[k] * step);
+            weight[k] = (float)((double)weight[k] * step *
+                                (form->has_input_scales ? (double)form->input_scales[k] : 1));
     }
 }

@@ -1,5 +1,6 @@
 #include "ops/maxima.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 #include "base/error.h"
@@ -7,7 +8,10 @@
 #include "ops/transfer.h"
 
 static bool is_sound(float value, fr_vector_kind kind) {
-    return (value >= (kind == FR_MAXIMA ? 0 : -0x1.fffffep127F)) & (value < INFINITY);
+    return (value >= (kind == FR_MAXIMA   ? 0
+                      : kind == FR_SCALES ? FLT_MIN
+                                          : -FLT_MAX)) &
+           (value < INFINITY);
 }
 
 static fr_status check_values(const char *name, const float *values, int64_t count,
@@ -17,9 +21,12 @@ static fr_status check_values(const char *name, const float *values, int64_t cou
         all_sound &= -(int32_t)is_sound(values[i], kind);
     for (int64_t i = 0; !all_sound; i++)
         if (!is_sound(values[i], kind))
-            return fr_fail(FR_ERROR_VALUE, "%s must be finite%s, but for row %" PRId64 " it is %g",
-                           name, kind == FR_MAXIMA ? " and not negative" : "", i,
-                           (double)values[i]);
+            return fr_fail(FR_ERROR_VALUE, "%s must be finite%s, but for %s %" PRId64 " it is %g",
+                           name,
+                           kind == FR_MAXIMA   ? " and not negative"
+                           : kind == FR_SCALES ? " and positive"
+                                               : "",
+                           kind == FR_SCALES ? "feature" : "row", i, (double)values[i]);
     return FR_OK;
 }
 
@@ -42,7 +49,7 @@ fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kin
     FR_TRY(fr_tensor_to_array(given, FR_FLOAT32, &floats));
     if (kind != FR_BIASES)
         FR_TRY(check_values(name, fr_tensor_data(floats), floats->count, kind));
-    if (kind == FR_FACTORS && given->count != count) {
+    if (kind != FR_MAXIMA && given->count != count) {
         FR_TRY(fr_tensor_broadcast(floats, 1, &count, &flat));
         return fr_tensor_convert(flat, FR_FLOAT32, queue, vector);
     }

@@ -12,6 +12,7 @@ static inline bool fr_holds_codes(const fr_tensor *tensor) {
 typedef enum fr_vector_kind {
     FR_MAXIMA,  /* finite and not negative; one may stand for all, and is left single */
     FR_FACTORS, /* finite; one may stand for all, and is repeated */
+    FR_SCALES,  /* the same, and normal positive numbers */
     FR_BIASES
 } fr_vector_kind;
 

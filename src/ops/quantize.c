@@ -15,7 +15,8 @@ fr_status fr_quantize_rows(const fr_quantizing *work) {
                              &work->maxima->view,
                              work->measure,
                              fr_view_of(work->group_scales),
-                             work->group_size};
+                             work->group_size,
+                             work->factors};
     return fr_dispatch(&(fr_launch){
         .operation = work->operation,
         .primitive = FR_PRIMITIVE_QUANTIZE,

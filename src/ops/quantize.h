@@ -11,6 +11,7 @@ typedef struct fr_quantizing {
     fr_tensor *codes, *maxima, *group_scales;
     bool measure;
     int64_t group_size;
+    const float *factors;
 } fr_quantizing;
 
 fr_status fr_quantize_rows(const fr_quantizing *work);

@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import settings
 
 import ferrule as fr
@@ -12,3 +13,8 @@ def set_threads():
     before = fr.get_num_threads()
     yield fr.set_num_threads
     fr.set_num_threads(before)
+
+
+@pytest.fixture
+def seeded_torch():
+    torch.manual_seed(0)

@@ -43,6 +43,12 @@ static float *maximum_at(const fr_view *maxima, int64_t row) {
     return (float *)((char *)maxima->memory + maxima->offset) + row;
 }
 
+static const float *read_source(const fr_quantize_args *args, int64_t row, int64_t column,
+                                int64_t count, float *spare) {
+    return fr_read_scaled(span_at(args->source, row, column),
+                          args->factors ? args->factors + column : NULL, count, spare);
+}
+
 typedef struct quantize_job {
     const fr_quantize_args *args;
     tasks tasks;
@@ -65,7 +71,7 @@ static bool survey(const quantize_job *job, int64_t row, part piece, float *spar
     float largest = 0;
     for (int64_t k = piece.start; k < piece.end; k += job->block) {
         int64_t count = fr_min(job->block, piece.end - k);
-        const float *x = fr_read_floats(span_at(job->args->source, row, k), count, spare);
+        const float *x = read_source(job->args, row, k, count, spare);
         largest = fr_larger_magnitude(largest, fr_cpu.kernels->largest(x, count));
     }
     if (job->args->measure && job->tasks.pieces > 1)
@@ -81,7 +87,7 @@ static void round_piece(const quantize_job *job, int64_t row, part piece, float 
     int64_t block = args->group_scales ? args->group_size : job->block;
     for (int64_t k = piece.start, group = 0; k < piece.end; k += block, group++) {
         int64_t count = fr_min(block, piece.end - k);
-        const float *x = fr_read_floats(span_at(args->source, row, k), count, spare);
+        const float *x = read_source(args, row, k, count, spare);
         void *codes = span_at(args->codes, row, k).data;
         if (args->group_scales)
             *(uint16_t *)span_at(args->group_scales, row, group).data =
@@ -107,7 +113,7 @@ static fr_status report_first_not_finite(const fr_quantize_args *args) {
     for (int64_t row = 0; row < args->source->shape[0]; row++) {
         for (int64_t k = 0; k < args->source->shape[1]; k++) {
             float spare;
-            float value = *fr_read_floats(span_at(args->source, row, k), 1, &spare);
+            float value = *read_source(args, row, k, 1, &spare);
             if (!isfinite(value))
                 return fr_cpu.host->set_error(
                     FR_ERROR_VALUE,

@@ -54,4 +54,14 @@ static inline const float *fr_read_floats(fr_span span, int64_t count, float *sp
     return spare;
 }
 
+/* The same, multiplied by `factors` unless that is NULL. */
+static inline const float *fr_read_scaled(fr_span span, const float *factors, int64_t count,
+                                          float *spare) {
+    const float *values = fr_read_floats(span, count, spare);
+    if (!factors)
+        return values;
+    fr_cpu.kernels->multiply(values, factors, count, spare);
+    return spare;
+}
+
 #endif

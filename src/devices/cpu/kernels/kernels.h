@@ -253,6 +253,9 @@ typedef struct fr_kernels {
      */
     float (*stage_floats)(const float *x, int64_t count, float norm, float *row);
 
+    /* products = x * factors. `products` may be `x`. */
+    void (*multiply)(const float *x, const float *factors, int64_t count, float *products);
+
     const fr_product_kernels *products[FR_FORMATS];
 
     /* values[row] + start = (the row's sums at their steps + its exceptions' products) * scales +

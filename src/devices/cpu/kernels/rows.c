@@ -170,3 +170,11 @@ float FR_KERNEL(stage_floats)(const float *x, int64_t count, float norm, float *
     }
     return fr_bits_float((uint32_t)fr_max_of_lanes(largest));
 }
+
+void FR_KERNEL(multiply)(const float *x, const float *factors, int64_t count, float *products) {
+    int64_t at = 0;
+    for (; at + FR_LANES <= count; at += FR_LANES)
+        fr_store(products + at, fr_load(x + at) * fr_load(factors + at));
+    for (; at < count; at++)
+        products[at] = x[at] * factors[at];
+}

@@ -25,7 +25,7 @@ typedef struct linear_job {
 
 static void lay_out(const linear_job *job, worker_state *state, fr_arena *arena) {
     fr_arena_take(arena, 1, sizeof *state);
-    fr_results_lay_out(&state->results, job->args, job->layer, job->plan.block_rows, arena);
+    fr_results_lay_out(&state->results, job->args, job->plan.block_rows, arena);
     fr_block_lay_out(&state->block, job->layer, job->plan.block_rows, arena);
     fr_strip_lay_out(&state->strip, job->layer, arena);
 }
@@ -68,7 +68,7 @@ static void load_block(const linear_job *job, worker_state *state, int64_t index
 }
 
 static void compute_strip(const linear_job *job, worker_state *state, int64_t strip) {
-    int64_t width = FR_IS_GATED(job->layer->activation) ? FR_STRIP / 2 : FR_STRIP;
+    int64_t width = job->layer->is_gated ? FR_STRIP / 2 : FR_STRIP;
     fr_patch_of_results patch = {.first_column = strip * width};
     patch.columns = (int32_t)fr_min(width, job->layer->outputs - patch.first_column);
     fr_strip_load(job->layer, strip, &state->strip);
@@ -138,7 +138,7 @@ static fr_status run_linear(fr_target target, const void *untyped) {
     fr_walk_start(&job.rows, args->x->ndim - 1, args->addend ? 3 : 2, views);
     fr_cpu_layer passing;
     if (!args->layer)
-        passing = fr_layer_over(args->weights, job.rows.count);
+        passing = fr_layer_over(args->weights, args->activation, job.rows.count);
     job.layer = args->layer ? args->layer : &passing;
     job.plan = fr_plan_linear(job.layer, job.rows.count);
 

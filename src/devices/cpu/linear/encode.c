@@ -22,6 +22,10 @@ void fr_encoder_lay_out(fr_encoder *encoder, const fr_cpu_layer *layer, fr_arena
     encoder->features = fr_arena_take(arena, fr_most_exceptions(layer), sizeof(int32_t));
 }
 
+static const float *read_row(const fr_encoder *encoder, const fr_span *x) {
+    return fr_read_scaled(*x, encoder->layer->input_scales, encoder->layer->depth, encoder->spare);
+}
+
 /* A power of two brings an extreme row nearer to 1, so that no sum overflows on its way, and no
  * instruction flushes it to zero. */
 static bool encode_floats(const fr_encoder *encoder, const float *x, fr_encoded_row *row) {
@@ -86,7 +90,7 @@ static bool encode_at(const fr_encoder *encoder, const fr_span *x, float maximum
         fr_cpu.kernels->cast(fr_span_of_array(encoder->codes[0], dtype), *x, layer->depth);
         dtype = x->dtype;
     } else {
-        const float *values = fr_read_floats(*x, layer->depth, encoder->spare);
+        const float *values = read_row(encoder, x);
         if (!isfinite(fr_cpu.kernels->largest(values, layer->depth)))
             return false;
         fr_cpu.kernels->quantize_exactly(values, layer->depth, maximum, dtype, encoder->codes[0]);
@@ -104,12 +108,11 @@ void fr_encode_row(const fr_encoder *encoder, const fr_span *x, const float *max
     *row = (fr_encoded_row){.exceptions = exceptions};
     bool is_finite;
     if (fr_formats[layer->format].codes == FR_FLOAT32)
-        is_finite = encode_floats(encoder, fr_read_floats(*x, layer->depth, encoder->spare), row);
+        is_finite = encode_floats(encoder, read_row(encoder, x), row);
     else if (maximum)
         is_finite = encode_at(encoder, x, *maximum, exceptions, row);
     else
-        is_finite = fr_encode_dynamically(encoder, fr_read_floats(*x, layer->depth, encoder->spare),
-                                          exceptions, row);
+        is_finite = fr_encode_dynamically(encoder, read_row(encoder, x), exceptions, row);
     if (!is_finite) {
         memset(encoder->codes[0], 0, code_bytes(layer, layer->depth));
         row->steps[row->terms++] = NAN;

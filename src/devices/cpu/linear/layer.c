@@ -23,7 +23,7 @@ fr_cpu_layer fr_cpu_layer_shape(fr_format format, int64_t columns, int64_t depth
                           .groups = (depth + fr_group_length(format) - 1) >>
                                     (fr_formats[format].unit_shift + 2),
                           .outputs = columns >> (halves - 1),
-                          .activation = activation,
+                          .is_gated = FR_IS_GATED(activation),
                           .maxima_stride = 1,
                           .gain = 1};
     layer.panels = halves * fr_divide_up(layer.outputs, FR_PANEL);
@@ -128,8 +128,11 @@ typedef struct layer_home {
 } layer_home;
 
 /* Everything before the codes starts as zeros. */
-static layer_home *lay_out(fr_cpu_layer *layer, int64_t rows, fr_arena *arena) {
-    layer_home *home = fr_arena_take(arena, 1, sizeof *home + (size_t)rows * sizeof *home->maxima);
+static layer_home *lay_out(fr_cpu_layer *layer, const fr_linear_form *form, fr_arena *arena) {
+    layer_home *home =
+        fr_arena_take(arena, 1, sizeof *home + (size_t)form->columns * sizeof *home->maxima);
+    if (form->has_input_scales)
+        layer->input_scales = fr_arena_take(arena, layer->depth, sizeof *layer->input_scales);
     int64_t features = fr_round_up(layer->depth, FR_CODE_PADDING);
     if (fr_formats[layer->format].codes != FR_FLOAT32)
         layer->importance = fr_arena_take(arena, features, sizeof *layer->importance);
@@ -147,10 +150,11 @@ static layer_home *lay_out(fr_cpu_layer *layer, int64_t rows, fr_arena *arena) {
 static fr_cpu_layer shape_of(const fr_linear_form *form) {
     fr_cpu_layer layer = fr_cpu_layer_shape(fr_format_of(form->weight_dtype), form->columns,
                                             form->depth, form->activation);
-    if (layer.format == FR_BYTES && !form->has_input_max &&
-        layer.panels * FR_PANEL * layer.depth <= MOST_FLOAT_WEIGHTS)
+    bool is_small = layer.format == FR_BYTES && !form->has_input_max &&
+                    layer.panels * FR_PANEL * layer.depth <= MOST_FLOAT_WEIGHTS;
+    /* With no weights, statistics by feature would be all of its memory. */
+    if (is_small || form->columns == 0)
         layer = fr_cpu_layer_shape(FR_FLOATS, form->columns, form->depth, form->activation);
-    layer.alpha = form->activation_alpha;
     layer.range = fr_code_range(form->weight_dtype);
     if (layer.format == FR_NIBBLES) {
         int64_t padded = fr_max(layer.groups, 1) * fr_group_length(FR_NIBBLES);
@@ -165,15 +169,17 @@ fr_status fr_cpu_layer_create(fr_target target, const void *untyped, void **obje
     const fr_linear_form *form = untyped;
     fr_cpu_layer layer = shape_of(form);
     fr_arena measure = {0};
-    lay_out(&layer, form->columns, &measure);
+    lay_out(&layer, form, &measure);
     fr_arena arena = {.base = fr_allocate(measure.used, "the packed weight")};
     if (!arena.base)
         return FR_ERROR_MEMORY;
-    layer_home *home = lay_out(&layer, form->columns, &arena);
+    layer_home *home = lay_out(&layer, form, &arena);
     memset(arena.base, 0, (size_t)((char *)layer.codes - arena.base));
     layer.maxima = memcpy(home->maxima, form->maxima, (size_t)form->columns * sizeof *home->maxima);
     home->input_max = form->input_max;
     layer.input_max = form->has_input_max ? &home->input_max : NULL;
+    if (layer.input_scales)
+        memcpy(layer.input_scales, form->input_scales, (size_t)layer.depth * sizeof(float));
 
     pack_job job = {form, &layer};
     fr_cpu.host->parallel_for(fr_divide_up(layer.depth, FR_FEATURE_CHUNK),
@@ -217,6 +223,8 @@ fr_status fr_cpu_layer_export(fr_target target, const void *object, const void *
     const fr_cpu_layer *layer = object;
     const fr_linear_form *form = untyped;
     int64_t groups = fr_form_groups(form);
+    if (layer->input_scales)
+        memcpy(form->input_scales, layer->input_scales, (size_t)layer->depth * sizeof(float));
     for (int64_t panel = 0; panel < layer->panels; panel++) {
         fr_panel_rows rows = fr_rows_of(layer, panel);
         for (int64_t lane = 0, row = rows.first; lane < rows.count; lane++, row++) {

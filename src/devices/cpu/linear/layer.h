@@ -11,9 +11,9 @@ typedef struct fr_cpu_layer {
     int64_t depth, groups;
     int64_t outputs; /* result columns */
     int64_t panels, strips, panel_stride;
-    fr_activation activation;
-    float alpha;
+    bool is_gated;
     const float *input_max; /* or NULL */
+    float *input_scales;    /* or NULL */
 
     /* By weight row: a code stands for maxima / range * factors * gain. NULL stands for ones. */
     const float *maxima, *factors;
@@ -54,9 +54,8 @@ typedef struct fr_panel_rows {
 } fr_panel_rows;
 
 static inline fr_panel_rows fr_rows_of(const fr_cpu_layer *layer, int64_t panel) {
-    bool is_gated = FR_IS_GATED(layer->activation);
-    int64_t output = (is_gated ? panel / 2 : panel) * FR_PANEL;
-    return (fr_panel_rows){output + (is_gated ? panel % 2 * layer->outputs : 0),
+    int64_t output = (layer->is_gated ? panel / 2 : panel) * FR_PANEL;
+    return (fr_panel_rows){output + (layer->is_gated ? panel % 2 * layer->outputs : 0),
                            (int32_t)fr_min(layer->outputs - output, FR_PANEL)};
 }
 

@@ -2,10 +2,9 @@
 
 enum { MOST_VALUES = FR_MOST_TILE_TERMS * FR_STRIP };
 
-void fr_results_lay_out(fr_results *results, const fr_linear_args *args, const fr_cpu_layer *layer,
-                        int32_t most_rows, fr_arena *arena) {
+void fr_results_lay_out(fr_results *results, const fr_linear_args *args, int32_t most_rows,
+                        fr_arena *arena) {
     results->args = args;
-    results->layer = layer;
     results->largest = 0;
     results->has_nan = false;
     results->rows = fr_arena_take(arena, most_rows, sizeof(char *));
@@ -37,29 +36,33 @@ void fr_results_prefetch(const fr_results *results, const fr_patch_of_results *p
             __builtin_prefetch(rows[row] + at, 1, 2);
 }
 
-static void add_addend(const fr_results *results, const fr_patch_of_results *patch, float *values) {
+static void apply_addend(const fr_results *results, const fr_patch_of_results *patch,
+                         float *values) {
     const fr_linear_args *args = results->args;
     float spare[FR_STRIP];
     for (int32_t row = patch->first_row; row < patch->first_row + patch->rows;
          row++, values += FR_STRIP) {
         fr_span addend = fr_span_of_row(args->addend, results->addends[row], patch->first_column);
-        fr_cpu.kernels->add(values, fr_read_floats(addend, patch->columns, spare),
-                            args->addend_scale, patch->columns);
+        const float *own = fr_read_floats(addend, patch->columns, spare);
+        if (args->is_gate)
+            fr_cpu.kernels->multiply(values, own, patch->columns, values);
+        else
+            fr_cpu.kernels->add(values, own, args->addend_scale, patch->columns);
     }
 }
 
 /* The rows lie end to end, so that each step takes them all at once. */
 static void store_converted(fr_results *results, const fr_patch_of_results *patch,
-                            const float *values) {
+                            const float *values, fr_activation activation) {
     const fr_kernels *kernels = fr_cpu.kernels;
     const fr_linear_args *args = results->args;
     const float *finished = values;
-    if (results->layer->activation != FR_ACTIVATION_NONE || patch->columns < FR_STRIP) {
+    if (activation != FR_ACTIVATION_NONE || patch->columns < FR_STRIP) {
         float *rows[FR_MOST_TILE_TERMS];
         for (int64_t row = 0; row < patch->rows; row++)
             rows[row] = results->finished + row * patch->columns;
-        kernels->activate[results->layer->activation](values, patch->rows, patch->columns,
-                                                      results->layer->alpha, rows, 0);
+        kernels->activate[activation](values, patch->rows, patch->columns, args->activation_alpha,
+                                      rows, 0);
         finished = results->finished;
     }
 
@@ -85,14 +88,20 @@ static void store_converted(fr_results *results, const fr_patch_of_results *patc
 }
 
 void fr_results_store(fr_results *results, const fr_patch_of_results *patch) {
-    const fr_cpu_layer *layer = results->layer;
+    const fr_linear_args *args = results->args;
+    const fr_activate *activate = fr_cpu.kernels->activate;
+    fr_activation activation = args->activation;
     float *values = results->values[0];
-    if (results->args->addend)
-        add_addend(results, patch, values);
+    if (args->is_gate && activation != FR_ACTIVATION_NONE) {
+        activate[activation](values, patch->rows, patch->columns, args->activation_alpha,
+                             results->values, 0);
+        activation = FR_ACTIVATION_NONE;
+    }
+    if (args->addend)
+        apply_addend(results, patch, values);
     if (results->are_direct)
-        fr_cpu.kernels->activate[layer->activation](
-            values, patch->rows, patch->columns, layer->alpha,
-            (float *const *)results->rows + patch->first_row, patch->first_column);
+        activate[activation](values, patch->rows, patch->columns, args->activation_alpha,
+                             (float *const *)results->rows + patch->first_row, patch->first_column);
     else
-        store_converted(results, patch, values);
+        store_converted(results, patch, values, activation);
 }

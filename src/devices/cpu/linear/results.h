@@ -1,4 +1,5 @@
-/* The end of the epilogue: the addend, the activation, and results of any type and layout. */
+/* The end of the epilogue: the addend, the activation, the gate, and results of any type and
+ * layout. */
 #ifndef FR_CPU_LINEAR_RESULTS_H
 #define FR_CPU_LINEAR_RESULTS_H
 
@@ -7,7 +8,6 @@
 /* One worker's. */
 typedef struct fr_results {
     const fr_linear_args *args;
-    const fr_cpu_layer *layer;
     char **rows, **addends; /* where each of the block's rows starts */
     bool are_direct;        /* the activation can write them itself */
     float
@@ -18,8 +18,8 @@ typedef struct fr_results {
     bool has_nan;  /* one was bound for an integer */
 } fr_results;
 
-void fr_results_lay_out(fr_results *results, const fr_linear_args *args, const fr_cpu_layer *layer,
-                        int32_t most_rows, fr_arena *arena);
+void fr_results_lay_out(fr_results *results, const fr_linear_args *args, int32_t most_rows,
+                        fr_arena *arena);
 /* Row 0 starts a new block. */
 void fr_results_add_row(fr_results *results, int32_t row, char *start, char *addend);
 
@@ -34,7 +34,7 @@ typedef struct fr_patch_of_results {
 static inline bool fr_values_are_results(const fr_results *results,
                                          const fr_patch_of_results *patch) {
     return results->are_direct && patch->columns == FR_STRIP &&
-           results->layer->activation == FR_ACTIVATION_NONE && !results->args->addend;
+           results->args->activation == FR_ACTIVATION_NONE && !results->args->addend;
 }
 
 void fr_results_prefetch(const fr_results *results, const fr_patch_of_results *patch);

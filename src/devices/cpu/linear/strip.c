@@ -9,16 +9,15 @@ static const void *data_of(const fr_view *view) {
     return view ? (const char *)view->memory + view->offset : NULL;
 }
 
-fr_cpu_layer fr_layer_over(const fr_linear_weights *source, int64_t rows) {
+fr_cpu_layer fr_layer_over(const fr_linear_weights *source, fr_activation activation,
+                           int64_t rows) {
     const fr_view *weight = source->weight;
     const fr_product_kernels *const *products = fr_cpu.kernels->products;
     fr_format format = fr_format_of(weight->dtype);
     /* The count of rows may only choose between products that encode a row alike. */
     if (format == FR_BYTES && (rows <= MOST_UNPACKED_ROWS || products[FR_BYTES]->make_safe))
         format = FR_UNPACKED;
-    fr_cpu_layer layer =
-        fr_cpu_layer_shape(format, weight->shape[0], weight->shape[1], source->activation);
-    layer.alpha = source->activation_alpha;
+    fr_cpu_layer layer = fr_cpu_layer_shape(format, weight->shape[0], weight->shape[1], activation);
     layer.source = data_of(weight);
     layer.source_rows = weight->shape[0];
     layer.source_stride = weight->strides[0];

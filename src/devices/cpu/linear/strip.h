@@ -16,7 +16,7 @@ typedef struct fr_strip {
 } fr_strip;
 
 /* For one call on so many rows. */
-fr_cpu_layer fr_layer_over(const fr_linear_weights *source, int64_t rows);
+fr_cpu_layer fr_layer_over(const fr_linear_weights *source, fr_activation activation, int64_t rows);
 
 void fr_strip_lay_out(fr_strip *strip, const fr_cpu_layer *layer, fr_arena *arena);
 void fr_strip_load(const fr_cpu_layer *layer, int64_t index, fr_strip *strip);

@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(ferrule VERSION ${version} LANGUAGES C)
 
 option(FERRULE_PYTHON "Build the Python extension" OFF)
+option(FERRULE_FILES "Read and write files from C, if Jansson is installed" ON)
 option(FERRULE_TESTS "Build the C tests (needs cmocka)" OFF)
 option(FERRULE_BENCH "Build the C side of the benchmarks (needs oneDNN 3)" OFF)
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -29,7 +30,7 @@ endif()
 # Without Jansson, the C functions for files, and the command, say that they need it.
 find_path(JANSSON_INCLUDE_DIR jansson.h)
 find_library(JANSSON_LIBRARY jansson)
-if(JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY)
+if(FERRULE_FILES AND JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY)
   add_library(Jansson::Jansson UNKNOWN IMPORTED GLOBAL)
   set_target_properties(Jansson::Jansson PROPERTIES IMPORTED_LOCATION ${JANSSON_LIBRARY}
                         INTERFACE_INCLUDE_DIRECTORIES ${JANSSON_INCLUDE_DIR})

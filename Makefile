@@ -44,6 +44,7 @@ test-qemu: build/arm64/build.ninja build/plain/build.ninja
 	EXPECTED_ISA=portable QEMU_CPU=qemu64 $(CTEST) build/plain
 
 test-python: .venv/ferrule .venv/group-test
+	scripts/need-packages g++ libjansson-dev
 	$(RUN) -m pytest
 
 test-bochs: .venv/tools
@@ -54,7 +55,7 @@ test-bochs: .venv/tools
 		build/bochs/tests/c/test_linear build/bochs/tests/c/test_histogram
 
 lint: .venv/ferrule .venv/group-lint build/onednn/lib/libdnnl.so
-	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev
+	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libjansson-dev
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(RUN) scripts/tidy.py
 	$(RUN) -m ruff check
@@ -98,20 +99,21 @@ clean:
 	@touch $@
 
 build/test/build.ninja: .venv/tools
-	scripts/need-packages libcmocka-dev libsimde-dev
+	scripts/need-packages libcmocka-dev libjansson-dev libsimde-dev
 	$(CMAKE) -S . -B build/test $(TEST_BUILD) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_SANITIZE=ON
 	@touch $@
 
 build/plain/build.ninja: .venv/tools
 	scripts/need-packages libcmocka-dev qemu-user
-	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DCMAKE_SYSTEM_NAME=Linux \
+	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DFERRULE_FILES=OFF \
+		-DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=x86_64 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64
 	@touch $@
 
 build/arm64/build.ninja: .venv/tools
 	scripts/need-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	scripts/fetch-arm64-packages build/arm64-root libcmocka0 libcmocka-dev
-	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DCMAKE_SYSTEM_NAME=Linux \
+	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DFERRULE_FILES=OFF -DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
 		-DCMAKE_PREFIX_PATH="$(CURDIR)/build/arm64-root/usr" \
 		'-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu'

@@ -21,7 +21,7 @@ PROMPT, NEW_TOKENS = 16, 32
 
 METHOD = f"""\
 Ferrule is `quantize(model)` with default arguments. PyTorch int8 is `torch.ao`'s
-`quantize_dynamic`, after GPT-2's `Conv1D`s have been made plain layers so that it takes them. Both
+`quantize_dynamic` by channel, after GPT-2's `Conv1D`s have been made plain layers so that it takes them. Both
 run the same Hugging Face code under `inference_mode`. ONNX Runtime runs Xenova/all-MiniLM-L6-v2's
 int8 export. For the other models' quality it runs `quantize_dynamic` on an export, by channel and
 with `reduce_range`, which it needs without VNNI.

@@ -105,7 +105,8 @@ def pytorch_int8(model: Any) -> Any:
             layer.weight, layer.bias = nn.Parameter(module.weight.T.contiguous()), module.bias
             model.set_submodule(name, layer)
     with warnings.catch_warnings(action="ignore"):  # it is deprecated
-        return torch.ao.quantization.quantize_dynamic(model, {nn.Linear}, torch.qint8, inplace=True)  # type: ignore[no-untyped-call]
+        by_channel = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+        return torch.ao.quantization.quantize_dynamic(model, by_channel, inplace=True)  # type: ignore[no-untyped-call]
 
 
 class _FirstOutput(nn.Module):

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/tidy"
 # Their own builds need oneDNN 3, or are projects apart. Headers are enough to check them.
-LOOSE = [*ROOT.glob("bench/native/*.c"), *ROOT.glob("examples/c/*.c")]
+LOOSE = [*ROOT.glob("bench/native/*.c"), *ROOT.glob("examples/c/*.c"), ROOT / "cli/absent.c"]
 
 
 def tidy(arguments: list[str]) -> bool:

@@ -3,5 +3,7 @@ project(ferrule_example C)
 
 add_subdirectory(../.. ferrule)
 
-add_executable(linear linear.c)
-target_link_libraries(linear PRIVATE ferrule::ferrule)
+foreach(example linear stored_layer)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE ferrule::ferrule)
+endforeach()

@@ -27,8 +27,12 @@ if(TARGET ferrule_kernels_avx2 AND FERRULE_EMULATE_AVX512)
   target_compile_definitions(test_support PRIVATE FR_TEST_EMULATED)
 endif()
 
-foreach(name allocation backend cgroup combinations devices histogram kernels linear products
-             tensor threads)
+set(names allocation backend cgroup combinations devices histogram kernels linear products tensor
+          threads)
+if(TARGET Jansson::Jansson)
+  list(APPEND names files)
+endif()
+foreach(name ${names})
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND test_${name})

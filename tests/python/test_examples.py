@@ -92,17 +92,15 @@ def test_bad_files(tmp_path, option, content, words):
     assert "Traceback" not in output
 
 
-def test_the_c_example_builds_with_cmake_alone(tmp_path):
-    run("cmake", "-S", "examples/c", "-B", tmp_path)
-    run("cmake", "--build", tmp_path, "--target", "linear", "--parallel", 2)
-    assert run(tmp_path / "linear").split("\n")[1:] == ["2.50 4.00 0.00", "8.50 0.00 1.00"]
+def test_the_c_example_builds_with_cmake_alone(c_build):
+    assert run(c_build / "linear").split("\n")[1:] == ["2.50 4.00 0.00", "8.50 0.00 1.00"]
 
     def exported(library):
         return set(run("nm", "-D", "--defined-only", "--format=just-symbols", library).split())
 
     header = (ROOT / "include/ferrule/ferrule.h").read_text()
     declared = set(re.findall(r"^FR_API [^(]*\b(fr_\w+)\(", header, re.MULTILINE))
-    assert exported(tmp_path / "ferrule/src/libferrule.so") == declared
+    assert exported(c_build / "ferrule/src/libferrule.so") == declared
     assert exported(fr._core.__file__) == {"PyInit__core"}
 
 
@@ -110,7 +108,7 @@ def test_the_c_example_builds_with_cmake_alone(tmp_path):
     "page",
     [
         ROOT / "README.md",
-        *(ROOT / f"docs/{name}.md" for name in ("linear", "arrays", "histograms")),
+        *(ROOT / f"docs/{name}.md" for name in ("linear", "arrays", "histograms", "pytorch", "files")),
     ],
     ids=lambda p: p.name,
 )

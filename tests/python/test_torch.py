@@ -67,6 +67,7 @@ def test_models_of_other_types(dtype):
     model, x = mlp(), torch.randn(9, 96)
     for fast in (quantize(copy.deepcopy(model).to(dtype)), quantize(model).to(dtype)):
         assert fast(x.to(dtype)).dtype == fast[0].weight.dtype == fast[0].bias.dtype == dtype
+        assert next(fast.parameters()).dtype == dtype
         assert error_of(fast(x.to(dtype)), model(x)) < 0.02
 
 
@@ -222,7 +223,7 @@ def test_attention(batch_first, need_weights, options):
     for parameter in model.parameters():
         nn.init.normal_(parameter, std=0.15)
     fast = quantize(model, "float32")
-    assert not list(fast.parameters())
+    assert not any(parameter.numel() for parameter in fast.parameters())
     inputs = [torch.randn(3, n, size) for n, size in ((5, 64), (7, model.kdim), (7, model.vdim))]
     batched = inputs if batch_first else [x.transpose(0, 1) for x in inputs]
     padding = torch.arange(7) >= torch.tensor([[7], [4], [1]])

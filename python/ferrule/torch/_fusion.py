@@ -132,6 +132,12 @@ class FusedMethod:
     def __reduce__(self) -> tuple[type[Self], tuple[nn.Module, str]]:
         return type(self), (self.module, self.name)
 
+    def __getattr__(self, name: str) -> Any:
+        """For tools that take any method for a function."""
+        if name not in ("__code__", "__name__", "__qualname__", "__globals__"):
+            raise AttributeError(name)
+        return getattr(getattr(type(self.module), self.name), name)
+
     @cached_property
     def __signature__(self) -> inspect.Signature:
         return inspect.signature(getattr(type(self.module), self.name).__get__(self.module))

@@ -1,8 +1,7 @@
 """The module that a quantised layer is."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,7 +40,7 @@ def pack(weight: Tensor, bias: Tensor | None, weight_dtype: str, **options: Any)
 
 
 class Linear(nn.Module):
-    """What `quantize` makes of a `torch.nn.Linear` or a `Conv1D`. It has no parameters.
+    """What `quantize` makes of a `torch.nn.Linear` or a `Conv1D`.
 
     `weight` and `bias` can be read, and assigning either packs the layer again.
     """
@@ -51,7 +50,8 @@ class Linear(nn.Module):
     findings: Findings
     _packed: Packed
     _bias: Tensor | None
-    _dtype: torch.dtype
+    anchor: nn.Parameter
+    """Empty. It follows `.to()`, and serves code that asks a first parameter for its type."""
     _is_transposed: bool
 
     def __init__(self) -> None:
@@ -72,7 +72,8 @@ class Linear(nn.Module):
             del module.weight, module.bias
             module.__class__ = cls
         assert isinstance(module, cls)
-        module._packed, module.findings, module._dtype = packed, findings, dtype
+        module._packed, module.findings = packed, findings
+        module.anchor = nn.Parameter(torch.empty(0, dtype=dtype, device="cpu"), requires_grad=False)
         module._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
         module.out_features, module.in_features = packed.shape
 
@@ -86,17 +87,17 @@ class Linear(nn.Module):
     @property
     def weight(self) -> Tensor:
         if torch.compiler.is_compiling():  # which drops it if only its type is read
-            weight = self._packed.weight().to(self._dtype)
+            weight = self._packed.weight().to(self.anchor.dtype)
             return weight.T if self._is_transposed else weight
-        return Weight.of(self._packed, self._bias, self._dtype, self._is_transposed)
+        return Weight.of(self._packed, self._bias, self.anchor.dtype, self._is_transposed)
 
     @property
     def bias(self) -> Tensor | None:
         if self._bias is None:
             return None
         if torch.compiler.is_compiling():
-            return self._bias.to(self._dtype)
-        return Bias.of(self._packed, self._bias, self._dtype)
+            return self._bias.to(self.anchor.dtype)
+        return Bias.of(self._packed, self._bias, self.anchor.dtype)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "weight":
@@ -110,7 +111,7 @@ class Linear(nn.Module):
         weight, bias = (t.thaw() if isinstance(t, Weight | Bias) else t for t in (weight, bias))  # type: ignore[assignment]
         rows = weight.T if self._is_transposed else weight
         layer = pack(rows, bias, self.layer.weight_dtype, group_size=self.layer.group_size)
-        self.take_over(self, Packed(layer), Findings(), bias, self._dtype)
+        self.take_over(self, Packed(layer), Findings(), bias, self.anchor.dtype)
 
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
@@ -119,14 +120,11 @@ class Linear(nn.Module):
     def _get_name(self) -> str:
         return "ferrule.torch.Linear"
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self._dtype = fn(torch.empty(0, dtype=self._dtype, device="cpu")).dtype
-        return super()._apply(fn, recurse)  # type: ignore[no-any-return, no-untyped-call]
-
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        del destination[prefix + "anchor"]
         for part, array in _core.layer_parts(self.layer).items():
             destination[prefix + part] = torch.from_numpy(array)
 
@@ -142,6 +140,7 @@ class Linear(nn.Module):
     ) -> None:
         keys = {part: prefix + part for part in (*_core.LAYER_PARTS, "weight")}
         parts = {part: state_dict.pop(key) for part, key in keys.items() if key in state_dict}
+        state_dict[prefix + "anchor"] = self.anchor
         super()._load_from_state_dict(
             state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
@@ -160,7 +159,7 @@ class Linear(nn.Module):
         layer = _core.layer_from_parts(parts, None)
         self._check_shape((layer.out_features, layer.in_features))
         bias = parts["bias"] if self._bias is not None or parts["bias"].any() else None
-        self.take_over(self, Packed(layer), Findings(), bias, self._dtype)
+        self.take_over(self, Packed(layer), Findings(), bias, self.anchor.dtype)
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if tuple(shape) != self._packed.shape:

@@ -87,4 +87,6 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
     for _ in range(rounds):
         for name, contender in contenders.items():
             turns[name].append(_take_turn(contender))
-    return {name: statistics.median(times) / contenders[name].parts for name, times in turns.items()}
+    return {
+        name: statistics.median(times) / contenders[name].parts for name, times in turns.items()
+    }

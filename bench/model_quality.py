@@ -11,6 +11,7 @@ import report
 from models import Batch, Model, Runner
 
 SENTENCES, IMAGES, WINDOWS, WINDOW = 512, 200, 16, 512
+TIE = 0.1
 CONTENDERS = ("Ferrule", "PyTorch int8", "ONNX Runtime int8")
 
 
@@ -55,14 +56,24 @@ def _embedding_rows(model: Model) -> Iterator[str]:
     yield _row(model, "Movement between alone and in a padded batch: mean (most)", "", drift)
 
 
-def _class_row(model: Model) -> str:
-    batches = _batches(models.images(IMAGES), 8) if model == models.VIT else _sentence_batches(model, SENTENCES, 32)
+def _class_rows(model: Model) -> Iterator[str]:
+    batches = (
+        _batches(models.images(IMAGES), 8)
+        if model == models.VIT
+        else _sentence_batches(model, SENTENCES, 32)
+    )
 
-    def classes(run: Runner) -> Tensor:
-        return torch.cat([run(batch).argmax(1) for batch in batches])
+    def scores(run: Runner) -> Tensor:
+        return torch.cat([run(batch) for batch in batches])
 
-    truth = classes(models.runner(models.load(model)))
-    return _row(model, "The same top class", "99%", lambda run: f"{(classes(run) == truth).double().mean():.1%}")
+    top = scores(models.runner(models.load(model))).topk(2)
+    agreements = [scores(run).argmax(1) == top.indices[:, 0] for run in _runners(model)]
+    is_clear = top.values[:, 0] - top.values[:, 1] > TIE
+    shares = (f"{agrees.double().mean():.1%}" for agrees in agreements)
+    yield report.line([model.title, "The same top class", "99%", *shares])
+    measure = f"The same, on the {is_clear.double().mean():.1%} whose top logit leads by over {TIE}"
+    shares = (f"{agrees[is_clear].double().mean():.1%}" for agrees in agreements)
+    yield report.line([model.title, measure, "", *shares])
 
 
 def _perplexity_rows(model: Model) -> Iterator[str]:
@@ -70,7 +81,9 @@ def _perplexity_rows(model: Model) -> Iterator[str]:
 
     def perplexity(run: Runner) -> float:
         loss = torch.nn.functional.cross_entropy
-        return float(torch.stack([loss(run(b)[0, :-1], b["input_ids"][0, 1:]) for b in batches]).mean().exp())
+        return float(
+            torch.stack([loss(run(b)[0, :-1], b["input_ids"][0, 1:]) for b in batches]).mean().exp()
+        )
 
     truth = perplexity(models.runner(models.load(model)))
 
@@ -85,11 +98,16 @@ def _perplexity_rows(model: Model) -> Iterator[str]:
 def rows_of(model: Model) -> Iterator[str]:
     if model in (models.MINILM, models.BERT):
         return _embedding_rows(model)
-    return _perplexity_rows(model) if model in (models.GPT2, models.SMOL) else iter([_class_row(model)])
+    return _perplexity_rows(model) if model in (models.GPT2, models.SMOL) else _class_rows(model)
 
 
 def describe() -> str:
-    lines = ["## Quality against float32", "", report.line(["Model", "Measure", "Target", *CONTENDERS]), report.line(["---"] * 2 + ["---:"] * 4)]
+    lines = [
+        "## Quality against float32",
+        "",
+        report.line(["Model", "Measure", "Target", *CONTENDERS]),
+        report.line(["---"] * 2 + ["---:"] * 4),
+    ]
     for model in models.MODELS:
         for row in rows_of(model):
             print(row, flush=True)

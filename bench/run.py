@@ -110,7 +110,9 @@ def main() -> None:
         if is_whole and "FERRULE_ISA" not in os.environ:
             example = f"{page.tables[0].key} {page.tables[0].cases[0]}"
             write_page(
-                page, results, METHOD.format(name=page.name, example=example, rounds=rounds, seed=arguments.seed)
+                page,
+                results,
+                METHOD.format(name=page.name, example=example, rounds=rounds, seed=arguments.seed),
             )
     if not found_rows:
         parser.error(f"no row matches {arguments.filter!r}")

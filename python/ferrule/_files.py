@@ -90,16 +90,17 @@ def read_layers(file: Any, device: Device | Queue | str | None) -> Iterator[tupl
 
 
 def save_layers(path: FilePath, layers: Mapping[str, Linear]) -> None:
-    """Writes layers by name. The file is replaced in one step, so a failure leaves what was there."""
+    """Writes layers by name. A failure leaves the file as it was."""
     if not isinstance(layers, Mapping):
         raise TypeError(
             f"save_layers: layers must map names to layers, not be {type(layers).__name__}"
         )
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for name, layer in layers.items():
         if not isinstance(name, str) or not isinstance(layer, Linear):
             raise TypeError(
-                f"save_layers: layers must map str to ferrule.Linear, not {name!r} to {type(layer).__name__}"
+                f"save_layers: layers must map str to ferrule.Linear, not {name!r} to "
+                f"{type(layer).__name__}"
             )
         if "\0" in name:
             raise ValueError(

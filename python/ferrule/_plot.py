@@ -6,10 +6,15 @@ import numpy as np
 
 try:
     from matplotlib import pyplot
+    from matplotlib.figure import Figure
 except ImportError as error:
     raise ImportError("plot() needs matplotlib: pip install 'ferrule[plot]'") from error
 
 Numbers = np.ndarray[Any, Any]
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return pyplot.figure(figsize=(width, height), layout="constrained")
 
 
 def plot(

@@ -182,7 +182,8 @@ static fr_status read_part(const fr_tensor *given, const fr_linear_form *form, i
 }
 
 static fr_status read_header(const int64_t *header, fr_linear_form *form) {
-    bool is_sound = header[VERSION] > 0 && (header[GROUP_SIZE] != 0) == (header[WEIGHT_DTYPE] == FR_INT4);
+    bool is_sound =
+        header[VERSION] > 0 && (header[GROUP_SIZE] != 0) == (header[WEIGHT_DTYPE] == FR_INT4);
     for (int field = 0; field < CHECKSUM; field++)
         is_sound &= header[field] >= 0 && header[field] <= INT32_MAX;
     if (!is_sound || !fr_weight_dtype_name((fr_dtype)header[WEIGHT_DTYPE]))

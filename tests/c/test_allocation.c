@@ -101,20 +101,29 @@ static fr_status use_calibration(float *numbers) {
     fr_linear *layers[3] = {NULL};
     float input_max = 0;
     fr_status status;
-    (void)((status = fr_tensor_wrap(&(fr_host_array){numbers, FR_FLOAT32, SHAPE(SIZE, SIZE), .flags = 0}, &t[0])) ||
-           (status = fr_tensor_wrap(&(fr_host_array){(float[]){40, -1}, FR_FLOAT32, SHAPE(2), .flags = 0}, &t[1])) ||
+    (void)((status = fr_tensor_wrap(
+                &(fr_host_array){numbers, FR_FLOAT32, SHAPE(SIZE, SIZE), .flags = 0}, &t[0])) ||
+           (status = fr_tensor_wrap(
+                &(fr_host_array){(float[]){40, -1}, FR_FLOAT32, SHAPE(2), .flags = 0}, &t[1])) ||
            (status = fr_observer_create(NULL, &observer)) ||
            (status = fr_observer_update(observer, t[0])) ||
            (status = fr_observer_update(observer, t[1])) ||
-           (status = fr_observer_max(observer, &(fr_clip_options){sizeof(fr_clip_options), .method = "entropy"}, &input_max)) ||
+           (status = fr_observer_max(
+                observer, &(fr_clip_options){sizeof(fr_clip_options), .method = "entropy"},
+                &input_max)) ||
            (status = fr_observer_histogram(observer, &t[2], &t[3])) ||
-           (status = fr_balance(t[0], NULL, &t[4])) ||
-           (status = fr_balance(t[0], t[4], &t[5])) ||
-           (status = fr_linear_create(t[0], &(fr_linear_options){sizeof(fr_linear_options), .weight_dtype = FR_INT4, .input_max = &input_max, .input_scales = t[4]}, &layers[0])) ||
+           (status = fr_balance(t[0], NULL, &t[4])) || (status = fr_balance(t[0], t[4], &t[5])) ||
+           (status = fr_linear_create(
+                t[0],
+                &(fr_linear_options){sizeof(fr_linear_options), .weight_dtype = FR_INT4,
+                                     .input_max = &input_max, .input_scales = t[4]},
+                &layers[0])) ||
            (status = fr_linear_with_activation(layers[0], FR_ACTIVATION_GELU, NULL, &layers[1])) ||
            (status = fr_linear_export(layers[1], parts)) ||
            (status = fr_linear_import(parts, NULL, &layers[2])) ||
-           (status = fr_linear_apply_gated(layers[2], t[0], t[0], &(fr_result_options){sizeof(fr_result_options), .out = t[0]}, NULL)));
+           (status = fr_linear_apply_gated(
+                layers[2], t[0], t[0], &(fr_result_options){sizeof(fr_result_options), .out = t[0]},
+                NULL)));
     for (size_t i = 0; i < FR_COUNT_OF(t); i++)
         fr_tensor_release(t[i]);
     for (size_t i = 0; i < FR_COUNT_OF(parts); i++)

@@ -17,8 +17,10 @@ static int make_layers(void **state) {
     fr_tensor *weight = wrap(fenced_normals((int64_t)N * K), FR_FLOAT32, SHAPE(N, K)), *scales;
     OK(fr_balance(weight, NULL, &scales));
     for (int i = 0; i < LAYERS; i++) {
-        fr_linear_options options = {sizeof options, .weight_dtype = dtypes[i], .input_scales = scales, .input_max = i == 1 ? &(float){2} : NULL,
-                                     .activation = i % 2 ? FR_ACTIVATION_ELU : FR_ACTIVATION_SWISH_GLU};
+        fr_linear_options options = {
+            sizeof options, .weight_dtype = dtypes[i], .input_scales = scales,
+            .input_max = i == 1 ? &(float){2} : NULL,
+            .activation = i % 2 ? FR_ACTIVATION_ELU : FR_ACTIVATION_SWISH_GLU};
         OK(fr_linear_create(weight, &options, &layers[i]));
     }
     fr_tensor_release(weight);
@@ -66,10 +68,13 @@ TEST(layers_come_back) {
 
 /* Mostly in the header, and mostly so that it is still JSON. */
 static size_t damage(char *bytes, size_t length) {
-    static const char *const words[] = {"9", "-", "99999999999", "1,", "0,", "[", "null", "1e3", "\\u0000", "F4", "F8_E4M3", "BOOL", "U"};
+    static const char *const words[] = {"9",    "-",   "99999999999", "1,", "0,",      "[",
+                                        "null", "1e3", "\\u0000",     "F4", "F8_E4M3", "BOOL",
+                                        "U"};
     uint64_t header;
     memcpy(&header, bytes, sizeof header);
-    size_t at = (size_t)random_in(0, (int64_t)(random_in(0, 3) && header < length ? header : length - 1));
+    size_t at =
+        (size_t)random_in(0, (int64_t)(random_in(0, 3) && header < length ? header : length - 1));
     int64_t way = random_in(0, 9);
     if (way == 0)
         return at < sizeof header ? length : at;
@@ -86,7 +91,8 @@ static size_t damage(char *bytes, size_t length) {
     const char *word = words[random_in(0, FR_COUNT_OF(words) - 1)];
     size_t added = strlen(word);
     memmove(bytes + at + added, bytes + at, length - at);
-    memcpy(bytes + at, word, added);
+    for (size_t i = 0; i < added; i++)
+        bytes[at + i] = word[i];
     header += added;
     memcpy(bytes, &header, sizeof header);
     return length + added;

@@ -32,7 +32,16 @@ def observe(*batches):
 
 
 @settings(max_examples=60)
-@given(st.lists(arrays(np.float32, st.integers(0, 20), elements=st.floats(width=32, allow_nan=False, allow_infinity=False)), max_size=5))
+@given(
+    st.lists(
+        arrays(
+            np.float32,
+            st.integers(0, 20),
+            elements=st.floats(width=32, allow_nan=False, allow_infinity=False),
+        ),
+        max_size=5,
+    )
+)
 def test_every_value_is_in_its_bin_whatever_the_ranges(batches):
     observer, sizes = observe(*batches, [0.0]), np.abs(np.concatenate([*batches, [0.0]]))
     counts, edges = observer.histogram()
@@ -101,14 +110,25 @@ def test_constants_and_zeros(method):
 
 def test_any_kind_of_array():
     x = torch.randn(9, 20, requires_grad=True).bfloat16()
-    for given_x in (x, x.T.half(), fr.asarray(x.detach()), x.tolist(), fr.asnumpy(x).astype(">f8")[::-1]):
+    for given_x in (
+        x,
+        x.T.half(),
+        fr.asarray(x.detach()),
+        x.tolist(),
+        fr.asnumpy(x).astype(">f8")[::-1],
+    ):
         assert observe(given_x).max("absmax") == x.abs().max()
     assert observe(np.array([-128, 5], np.int8)).max("absmax") == 128
 
 
 def test_bad_input_is_not_counted():
     observer = observe([1.0, -2.0])
-    for bad, kind, words in [([5, np.nan], ValueError, "NaN"), ([-np.inf], ValueError, "infinity"), ([1e300], ValueError, "float32"), ([1j], TypeError, "x")]:
+    for bad, kind, words in [
+        ([5, np.nan], ValueError, "NaN"),
+        ([-np.inf], ValueError, "infinity"),
+        ([1e300], ValueError, "float32"),
+        ([1j], TypeError, "x"),
+    ]:
         with pytest.raises(kind, match=words):
             observer.update(bad)
     assert (observer.histogram()[0].sum(), observer.max("absmax")) == (2, 2)
@@ -125,11 +145,19 @@ def test_bad_input_is_not_counted():
         observe([]).max()
 
 
+def test_balance_does_not_let_one_column_set_every_rows_step():
+    weight, rms = normal(300, 200), np.r_[50.0, np.ones(199)]
+    sizes = np.linalg.norm(weight / fr.balance(weight, rms), axis=0)
+    assert 1.3 < sizes[0] / np.median(sizes) < 1.7
+
+
 def test_balance():
-    weight, rms = normal(300, 50) * np.logspace(-2, 0, 50), np.linspace(1, 2, 50)
+    weight, rms = normal(300, 50) * np.logspace(-1, 0, 50), np.logspace(0.8, 0, 50)
     for given_rms, inputs in ((None, 1), (rms, rms)):
         truth = np.sqrt(np.linalg.norm(weight, axis=0) / inputs)
-        np.testing.assert_allclose(fr.balance(weight.T.copy().T, given_rms), truth / truth.max(), 1e-5)
+        np.testing.assert_allclose(
+            fr.balance(weight.T.copy().T, given_rms), truth / truth.max(), 1e-5
+        )
     assert np.all(fr.balance(normal(768, 768)) == 1)
     assert np.all(fr.balance(np.zeros((3, 4)), np.zeros(4)) == 1)
     assert fr.balance(np.ones((2, 3)), [0, 1, 1]).min() > 0.25
@@ -139,7 +167,9 @@ def test_balance():
         fr.balance(weight, [1, 2])
 
 
-@pytest.mark.parametrize(("dtype", "bound"), [("int4", 0.1), ("int8", 0.015), ("int16", 3e-4), ("float32", 1e-6)])
+@pytest.mark.parametrize(
+    ("dtype", "bound"), [("int4", 0.1), ("int8", 0.015), ("int16", 3e-4), ("float32", 1e-6)]
+)
 @pytest.mark.parametrize("shape", [(5, 33), (200, 301)])
 @pytest.mark.parametrize("input_max", [None, 4.5])
 def test_input_scales_move_the_rounding(dtype, bound, shape, input_max):
@@ -155,25 +185,50 @@ def test_input_scales_move_the_rounding(dtype, bound, shape, input_max):
 def test_changing_the_activation_and_gating(activation):
     weight, bias, x, gate = normal(150, 70) / 8, normal(150), normal(19, 70), normal(19, 150)
     base = fr.Linear(weight, bias, activation="tanh")
-    layer, plain = base.with_activation("relu").with_activation(activation), base.with_activation(None)(x)
+    layer, plain = (
+        base.with_activation("relu").with_activation(activation),
+        base.with_activation(None)(x),
+    )
     del base
     assert layer.activation == activation
     assert np.array_equal(layer(x), fr.Linear(weight, bias, activation=activation)(x))
     np.testing.assert_allclose(layer(x), activate(activation, plain), 2e-6, 2e-6)
     truth = layer(x) * gate
-    assert np.array_equal(layer(x, gate=gate.T.copy().T, out_dtype="float16"), truth.astype(np.float16))
+    assert np.array_equal(
+        layer(x, gate=gate.T.copy().T, out_dtype="float16"), truth.astype(np.float16)
+    )
     assert np.array_equal(layer(x, gate=gate, out=gate), truth)
 
 
 @pytest.mark.parametrize(
     ("call", "kind", "words"),
     [
-        (lambda w, x: fr.Linear(w, input_scales=[1, 0, 1]), ValueError, "positive, but for feature 1"),
-        (lambda w, x: fr.Linear(w, input_scales=[1, 2]), ValueError, r"input_scales has shape \[2\]"),
-        (lambda w, x: fr.Linear(w.astype("i1"), weight_max=1, input_scales=2), TypeError, "no input_scales"),
-        (lambda w, x: fr.Linear(w, input_scales=2, input_max=1)(x.astype("i1")), TypeError, "plain values"),
+        (
+            lambda w, x: fr.Linear(w, input_scales=[1, 0, 1]),
+            ValueError,
+            "positive, but for feature 1",
+        ),
+        (
+            lambda w, x: fr.Linear(w, input_scales=[1, 2]),
+            ValueError,
+            r"input_scales has shape \[2\]",
+        ),
+        (
+            lambda w, x: fr.Linear(w.astype("i1"), weight_max=1, input_scales=2),
+            TypeError,
+            "no input_scales",
+        ),
+        (
+            lambda w, x: fr.Linear(w, input_scales=2, input_max=1)(x.astype("i1")),
+            TypeError,
+            "plain values",
+        ),
         (lambda w, x: fr.Linear(w).with_activation("swish_glu"), ValueError, "swish_glu"),
-        (lambda w, x: fr.Linear(w, activation="swish_glu").with_activation(None), ValueError, "swish_glu"),
+        (
+            lambda w, x: fr.Linear(w, activation="swish_glu").with_activation(None),
+            ValueError,
+            "swish_glu",
+        ),
         (lambda w, x: fr.Linear(w)(x, gate=x), ValueError, r"gate has shape \[3\]"),
         (lambda w, x: fr.Linear(w)(x, gate=[1, 2]), TypeError, "gate must be floats"),
         (lambda w, x: fr.Linear(w)(x, gate=x[:2], residual=x[:2]), ValueError, "not both"),

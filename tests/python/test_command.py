@@ -38,7 +38,10 @@ def check_statistics(entry, tensor):
     finite = values[np.isfinite(values)]
     assert entry["shape"] == list(tensor.shape)
     assert (entry["min"], entry["max"]) == (finite.min(), finite.max())
-    assert (entry["nan_count"], entry["inf_count"]) == (np.isnan(values).sum(), np.isinf(values).sum())
+    assert (entry["nan_count"], entry["inf_count"]) == (
+        np.isnan(values).sum(),
+        np.isinf(values).sum(),
+    )
     assert sum(entry["histogram"]) == len(finite)
     if finite.min() < finite.max():
         assert entry["histogram"] == np.histogram(finite, 16)[0].tolist()
@@ -57,7 +60,10 @@ def test_weights(inspect):
         check_statistics(found[name], tensor)
         weight = tensor.float().flatten(1).numpy()
         for dtype in ("int8", "int4"):
-            truth = relative_error(fr.Linear(weight, weight_dtype=dtype).dequantize().astype(float), weight.astype(float))
+            truth = relative_error(
+                fr.Linear(weight, weight_dtype=dtype).dequantize().astype(float),
+                weight.astype(float),
+            )
             assert found[name][f"{dtype}_error"] == pytest.approx(truth, rel=1e-6)
     (line,) = (line for line in table.splitlines() if line.startswith("large"))
     assert line.split()[1:4] == ["F32", "[1500,", "1001]"]
@@ -66,8 +72,21 @@ def test_weights(inspect):
 
 
 def test_every_type_and_odd_values(inspect):
-    small = [getattr(torch, f"float8_{kind}") for kind in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")]
-    whole = [torch.bool, torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8, torch.uint16, torch.uint32, torch.uint64]
+    small = [
+        getattr(torch, f"float8_{kind}")
+        for kind in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")
+    ]
+    whole = [
+        torch.bool,
+        torch.int8,
+        torch.int16,
+        torch.int32,
+        torch.int64,
+        torch.uint8,
+        torch.uint16,
+        torch.uint32,
+        torch.uint64,
+    ]
     tensors = {str(dtype): torch.arange(256).to(torch.uint8).view(dtype) for dtype in small}
     tensors |= {str(dtype): torch.arange(100).to(dtype).view(10, 10) for dtype in whole}
     tensors |= {
@@ -76,7 +95,11 @@ def test_every_type_and_odd_values(inspect):
         "widest": torch.tensor([2**63 - 1, 2**62 + 1, -(2**62) - 1]),
         "zeros": torch.zeros(3, 3),
     }
-    others = {"empty": torch.ones(0, 4), "complex": torch.ones(2, dtype=torch.complex64), "nan": torch.tensor([torch.nan])}
+    others = {
+        "empty": torch.ones(0, 4),
+        "complex": torch.ones(2, dtype=torch.complex64),
+        "nan": torch.tensor([torch.nan]),
+    }
     found, table = inspect(tensors | others)
     for name, tensor in tensors.items():
         check_statistics(found[name], tensor)
@@ -90,7 +113,9 @@ def test_floats_of_less_than_a_byte(ferrule, tmp_path):
         "four": {"dtype": "F4", "shape": [4], "data_offsets": [0, 2]},
         "six": {"dtype": "F6_E2M3", "shape": [4], "data_offsets": [2, 5]},
     }
-    four, six = json.loads(ferrule("inspect", write(tmp_path / "file", header, b"\x71\xb0abc"), "--json"))["tensors"]
+    four, six = json.loads(
+        ferrule("inspect", write(tmp_path / "file", header, b"\x71\xb0abc"), "--json")
+    )["tensors"]
     assert (four["min"], four["max"], six["dtype"], six["min"]) == (-1.5, 6, "F6_E2M3", None)
 
 

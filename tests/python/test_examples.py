@@ -108,7 +108,10 @@ def test_the_c_example_builds_with_cmake_alone(c_build):
     "page",
     [
         ROOT / "README.md",
-        *(ROOT / f"docs/{name}.md" for name in ("linear", "arrays", "histograms", "pytorch", "files")),
+        *(
+            ROOT / f"docs/{name}.md"
+            for name in ("linear", "arrays", "histograms", "pytorch", "files")
+        ),
     ],
     ids=lambda p: p.name,
 )

@@ -17,10 +17,17 @@ DATA = ROOT / "tests/python/data"
 
 def of_every_sort(n=70, k=131):
     weight, bias, scales = normal(n, k), normal(n), np.linspace(0.5, 2, k)
-    layers = {dtype: fr.Linear(weight, bias, weight_dtype=dtype) for dtype in ("int4", "int8", "int16", "bfloat16", "float32")}
+    layers = {
+        dtype: fr.Linear(weight, bias, weight_dtype=dtype)
+        for dtype in ("int4", "int8", "int16", "bfloat16", "float32")
+    }
     return layers | {
-        "block.0.glu": fr.Linear(weight, bias, weight_dtype="int4", group_size=16, activation="swish_glu"),
-        "static": fr.Linear(weight, input_max=3, input_scales=scales, activation="elu", activation_alpha=0.5),
+        "block.0.glu": fr.Linear(
+            weight, bias, weight_dtype="int4", group_size=16, activation="swish_glu"
+        ),
+        "static": fr.Linear(
+            weight, input_max=3, input_scales=scales, activation="elu", activation_alpha=0.5
+        ),
         'odd "näme"\n.codes': fr.Linear(weight[:2], activation="leaky_relu", activation_alpha=0),
         "": fr.Linear(weight[:0]),
     }
@@ -51,7 +58,15 @@ def test_round_trips(path, sizes):
 
 def checksum(parts):
     """As docs/files.md has it."""
-    order = ["codes", "maxima", "bias", "activation_alpha", "group_scales", "input_scales", "input_max"]
+    order = [
+        "codes",
+        "maxima",
+        "bias",
+        "activation_alpha",
+        "group_scales",
+        "input_scales",
+        "input_max",
+    ]
     total = running = 0
     for array in [parts["ferrule_linear"][:6], *(parts[name] for name in order if name in parts)]:
         for word in np.frombuffer(array.tobytes() + bytes(-array.nbytes % 4), "<u4").tolist():
@@ -70,7 +85,13 @@ def widen(bits):
 
 
 def test_the_layout_is_as_documented(path):
-    layer = fr.Linear(normal(6, 37), normal(6), weight_dtype="int4", input_scales=np.arange(1, 38), activation="gelu")
+    layer = fr.Linear(
+        normal(6, 37),
+        normal(6),
+        weight_dtype="int4",
+        input_scales=np.arange(1, 38),
+        activation="gelu",
+    )
     parts = stored_parts(path, layer)
     assert parts["ferrule_linear"].tolist() == [1, 16, 4, 6, 37, 32, checksum(parts)]
     pairs = parts["codes"].view(np.int8)
@@ -80,7 +101,10 @@ def test_the_layout_is_as_documented(path):
 
 
 def test_the_bytes_do_not_depend_on_the_processor(tmp_path):
-    code = "import sys; sys.path.append('tests/python'); import test_files\nfr.save_layers({!r}, test_files.of_every_sort())"
+    code = (
+        "import sys; sys.path.append('tests/python'); import test_files\n"
+        "fr.save_layers({!r}, test_files.of_every_sort())"
+    )
     run_python(code.format(str(tmp_path / "portable")), FERRULE_ISA="portable")
     fr.save_layers(tmp_path / "own", of_every_sort())
     assert (tmp_path / "own").read_bytes() == (tmp_path / "portable").read_bytes()
@@ -117,7 +141,9 @@ def test_files_and_pickles_of_version_1_open():
     ],
 )
 def test_bad_values_with_a_right_checksum(path, part, index, value, words):
-    parts = stored_parts(path, fr.Linear(normal(3, 40), weight_dtype="int4", input_max=1, input_scales=2))
+    parts = stored_parts(
+        path, fr.Linear(normal(3, 40), weight_dtype="int4", input_max=1, input_scales=2)
+    )
     parts[part][index] = value
     parts["ferrule_linear"][6] = checksum(parts)
     save_file({f"a.{key}": array for key, array in parts.items()}, path)
@@ -194,6 +220,8 @@ def test_c_gets_the_same_bits_and_writes_the_same_layers(c_build, path):
     x = (np.arange(131, dtype=np.float32) % 7 - 3) / 4
     for name, layer in layers.items():
         output = run(c_build / "stored_layer", path, name, path.with_name("copy"))
-        assert np.array_equal(np.array([float(word) for word in output.split()], np.float32), layer(x))
+        assert np.array_equal(
+            np.array([float(word) for word in output.split()], np.float32), layer(x)
+        )
         assert_same(fr.load_layers(path.with_name("copy")), {name: layer})
     assert "has no such layer" in run(c_build / "stored_layer", path, "absent", succeeds=False)

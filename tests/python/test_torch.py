@@ -55,7 +55,8 @@ def test_a_bare_layer(inplace):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "bound"), [("int4", 0.15), ("int8", 0.02), (torch.int16, 4e-4), ("bfloat16", 6e-3), ("float32", 2e-6)]
+    ("dtype", "bound"),
+    [("int4", 0.15), ("int8", 0.02), (torch.int16, 4e-4), ("bfloat16", 6e-3), ("float32", 2e-6)],
 )
 def test_weight_types(dtype, bound):
     model, x = mlp(), torch.randn(9, 96)
@@ -81,7 +82,13 @@ def test_layers_by_glob():
     model = nn.ModuleDict({"a": mlp(), "b": mlp(), "c[0]": nn.Linear(96, 96)})
     rules = {"a.2": "int16", "*": "int4", "b": None, "c[0]": torch.bfloat16}
     fast = quantize(model, layers=rules, group_size=64)
-    assert precisions(fast) == {"a.0": "int4", "a.2": "int16", "b.0": "float32", "b.2": "float32", "c[0]": "bfloat16"}
+    assert precisions(fast) == {
+        "a.0": "int4",
+        "a.2": "int16",
+        "b.0": "float32",
+        "b.2": "float32",
+        "c[0]": "bfloat16",
+    }
     assert type(fast.b[0]) is nn.Linear
     assert fast.a[0].layer.group_size == 64
 
@@ -140,7 +147,10 @@ def test_layers_with_code_of_their_own_are_left():
     with pytest.warns(FutureWarning):
         hooked = nn.utils.weight_norm(nn.Linear(96, 96))
     parametrized = nn.utils.parametrizations.weight_norm(nn.Linear(96, 96))
-    model, x = nn.Sequential(Doubling(96, 96), hooked, parametrized, nn.Linear(96, 96)), torch.randn(8, 96)
+    model, x = (
+        nn.Sequential(Doubling(96, 96), hooked, parametrized, nn.Linear(96, 96)),
+        torch.randn(8, 96),
+    )
     fast = quantize(model)
     assert [isinstance(layer, Linear) for layer in fast] == [False, False, False, True]
     assert error_of(fast(x), model(x)) < 0.02
@@ -246,14 +256,21 @@ def test_pytorchs_transformer(rules):
     model = nn.Transformer(128, 4, 2, 1, 256, batch_first=True).eval()
     source, target = torch.randn(3, 9, 128), torch.randn(3, 5, 128)
     padding = torch.arange(9) >= torch.tensor([[9], [4], [6]])
-    masks = {"src_key_padding_mask": padding, "memory_key_padding_mask": padding, "tgt_mask": model.generate_square_subsequent_mask(5)}
+    masks = {
+        "src_key_padding_mask": padding,
+        "memory_key_padding_mask": padding,
+        "tgt_mask": model.generate_square_subsequent_mask(5),
+    }
     fast = quantize(model, layers=rules)
     assert error_of(fast(source, target, **masks), model(source, target, **masks)) < 0.02
     assert "ferrule::weight" not in operators_in(lambda: fast(source, target, **masks))
 
 
 def test_unusual_attention_is_left():
-    model, x = nn.Sequential(nn.MultiheadAttention(64, 4, add_bias_kv=True), nn.Linear(8, 8)), torch.randn(5, 64)
+    model, x = (
+        nn.Sequential(nn.MultiheadAttention(64, 4, add_bias_kv=True), nn.Linear(8, 8)),
+        torch.randn(5, 64),
+    )
     assert torch.equal(quantize(model)[0](x, x, x)[0], model[0](x, x, x)[0])
 
 
@@ -263,7 +280,9 @@ def test_gradients_of_the_input():
     ways = [
         lambda m: torch.autograd.grad(m(x).square().sum(), x)[0],
         lambda m: torch.autograd.grad(m(x.detach()).sum(), m[0].weight)[0],
-        lambda m: torch.autograd.grad(torch.autograd.grad(m(x).sum(), x, create_graph=True)[0].square().sum(), x)[0],
+        lambda m: torch.autograd.grad(
+            torch.autograd.grad(m(x).sum(), x, create_graph=True)[0].square().sum(), x
+        )[0],
         lambda m: torch.func.jacrev(m)(x[0].detach()),
         lambda m: torch.func.vmap(m, in_dims=1)(x.detach().T),
     ]
@@ -287,7 +306,9 @@ def through_torch_save(model):
     return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m)), through_torch_save])
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m)), through_torch_save]
+)
 @torch.no_grad()
 def test_copies(clone):
     model = nn.Sequential(nn.TransformerEncoderLayer(96, 4, 128), mlp()).eval()
@@ -350,7 +371,8 @@ def test_memory_beyond_the_model_and_its_result():
     output = run_python(
         "import torch, ferrule.torch\n"
         "def kb(key): return int(open('/proc/self/status').read().split(key + ':')[1].split()[0])\n"
-        "def make(n, size): return torch.nn.Sequential(*(torch.nn.Linear(size, size) for _ in range(n)))\n"
+        "def make(n, size): return torch.nn.Sequential(*(torch.nn.Linear(size, size) for _ in "
+        "range(n)))\n"
         "ferrule.torch.quantize(make(2, 512), calibration=[torch.randn(8, 512)])\n"
         "model = make(12, 2048)\n"
         "for data in (None, [torch.randn(8, 2048)]):\n"

@@ -52,7 +52,9 @@ def saved(tmp_path):
     return fast, tmp_path / "model.safetensors"
 
 
-@pytest.mark.parametrize("make", [Tagger, empty_tagger, lambda: quantize(Tagger(), layers={"kept": None})])
+@pytest.mark.parametrize(
+    "make", [Tagger, empty_tagger, lambda: quantize(Tagger(), layers={"kept": None})]
+)
 def test_round_trip(saved, make):
     fast, path = saved
     given = make()
@@ -125,7 +127,10 @@ def test_any_damage_is_an_error_or_harmless(saved):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda m: setattr(m, "head", nn.Linear(8, 11)), r"'head' is \[10, 8\] in the file, and \[11, 8\]"),
+        (
+            lambda m: setattr(m, "head", nn.Linear(8, 11)),
+            r"'head' is \[10, 8\] in the file, and \[11, 8\]",
+        ),
         (lambda m: setattr(m, "head", nn.Identity()), "no linear layer 'head'"),
         (lambda m: setattr(m, "kept", nn.Linear(8, 9)), "does not fit"),
         (lambda m: setattr(m, "kept", quantize(nn.Linear(8, 8))), "no quantised layer 'kept'"),
@@ -150,7 +155,10 @@ def test_a_failed_save_keeps_the_old_file(saved):
 @torch.no_grad()
 def test_state_dicts():
     model, x = mlp(), torch.randn(8, 96)
-    fast, other = quantize(model, "int4", calibration=[x], static=True, max_error=1), quantize(mlp())
+    fast, other = (
+        quantize(model, "int4", calibration=[x], static=True, max_error=1),
+        quantize(mlp()),
+    )
     torch.save(fast.state_dict(), file := io.BytesIO())
     other.load_state_dict(torch.load(io.BytesIO(file.getvalue())))
     assert torch.equal(other(x), fast(x))

@@ -13,8 +13,9 @@ pytestmark = pytest.mark.usefixtures("seeded_torch")
 
 MODULES = [
     nn.ELU(0.7), nn.GELU(), nn.GELU("tanh"), nn.Hardsigmoid(), nn.Hardswish(), nn.LeakyReLU(0.2),
-    nn.LeakyReLU(0), nn.Mish(), nn.ReLU(inplace=True), nn.ReLU6(), nn.Sigmoid(), nn.SiLU(), nn.Tanh(),
-    *(ACT2FN[f"gelu{kind}"] for kind in ("", "_accurate", "_fast", "_new", "_python", "_pytorch_tanh")),
+    nn.LeakyReLU(0), nn.Mish(), nn.ReLU(inplace=True), nn.ReLU6(), nn.Sigmoid(), nn.SiLU(),
+    nn.Tanh(), ACT2FN["gelu"],
+    *(ACT2FN[f"gelu_{kind}"] for kind in ("accurate", "fast", "new", "python", "pytorch_tanh")),
     *(ACT2FN[name] for name in ("mish", "quick_gelu", "silu")),
 ]  # fmt: skip
 FUNCTIONS = [
@@ -46,7 +47,12 @@ def fusions(model):
 def check(model, *inputs):
     """With float weights, so that any difference is the fusing's."""
     fast = quantize(model, "float32")
-    torch.testing.assert_close(fast(*(x.clone() for x in inputs)), model(*(x.clone() for x in inputs)), rtol=1e-4, atol=2e-5)
+    torch.testing.assert_close(
+        fast(*(x.clone() for x in inputs)),
+        model(*(x.clone() for x in inputs)),
+        rtol=1e-4,
+        atol=2e-5,
+    )
     return fast
 
 
@@ -63,7 +69,10 @@ def test_activations(activation):
     [
         (lambda self, x: self.c(self.act(self.a(x)) * self.b(x)), {"a": "swish", "b": "gate"}),
         (lambda self, x: self.b(x) * self.act(self.a(x)), {"a": "swish, gate"}),
-        (lambda self, x: x + self.drop(self.b(functional.leaky_relu(self.a(x), 0.3))), {"a": "leaky_relu", "b": "residual"}),
+        (
+            lambda self, x: x + self.drop(self.b(functional.leaky_relu(self.a(x), 0.3))),
+            {"a": "leaky_relu", "b": "residual"},
+        ),
         (lambda self, x: torch.tanh(self.a(x) + x), {"a": "residual, tanh"}),
         (lambda self, x: nn.functional.gelu(self.a(x), approximate="tanh"), {"a": "gelu_tanh"}),
     ],
@@ -117,7 +126,9 @@ def test_other_activations_are_not_mistaken():
         assert fusions(check(mlp(activation), torch.randn(4, 96))) == {}
 
 
-@pytest.mark.parametrize("other", [torch.randn(96), torch.randn(2, 4, 96), torch.randn(4, 96).double()])
+@pytest.mark.parametrize(
+    "other", [torch.randn(96), torch.randn(2, 4, 96), torch.randn(4, 96).double()]
+)
 def test_operands_that_broadcast_or_promote(other):
     check(block(lambda self, x, y: self.a(x) + y), torch.randn(4, 96), other)
     check(block(lambda self, x, y: self.a(x) * y), torch.randn(4, 96), other)
@@ -130,7 +141,11 @@ def test_children_compute_what_they_did():
     for part in (lambda m: m[0], lambda m: m[:1], lambda m: m[1], lambda m: m[:2]):
         assert error_of(part(fast)(x), part(model)(x)) < 1e-5
     assert error_of(fast(input=x), model(x)) < 1e-5
-    for change in (lambda m: m.__setitem__(1, nn.Softplus()), lambda m: m.insert(1, nn.Tanh()), lambda m: m.append(nn.ReLU())):
+    for change in (
+        lambda m: m.__setitem__(1, nn.Softplus()),
+        lambda m: m.insert(1, nn.Tanh()),
+        lambda m: m.append(nn.ReLU()),
+    ):
         change(model), change(fast)
         assert error_of(fast(x), model(x)) < 1e-5
 
@@ -161,7 +176,11 @@ def test_hooks(when, index, is_pre):
 
 @torch.no_grad()
 def test_global_hooks_and_dropout():
-    fast, x, seen = quantize(nn.Sequential(nn.Linear(96, 96), nn.Dropout(), nn.Sigmoid())), torch.randn(9, 96), []
+    fast, x, seen = (
+        quantize(nn.Sequential(nn.Linear(96, 96), nn.Dropout(), nn.Sigmoid())),
+        torch.randn(9, 96),
+        [],
+    )
     assert 0.3 < (fast(x) == 0.5).float().mean() < 0.7
     assert not (fast.eval()(x) == 0.5).any()
     with nn.modules.module.register_module_forward_hook(lambda m, *_: seen.append(m)):

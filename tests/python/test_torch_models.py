@@ -31,7 +31,9 @@ def public(loader, name):
 @torch.no_grad()
 def test_minilm_keeps_its_embeddings(static):
     model, tokenizer = public(transformers.AutoModel, "sentence-transformers/all-MiniLM-L6-v2")
-    seen, batch = (tokenizer(s, padding=True, return_tensors="pt") for s in (SENTENCES[32:], SENTENCES[:32]))
+    seen, batch = (
+        tokenizer(s, padding=True, return_tensors="pt") for s in (SENTENCES[32:], SENTENCES[:32])
+    )
     fast = quantize(model) if static is None else quantize(model, calibration=[seen], static=static)
     got, truth = ((m(**batch)[0] * batch.attention_mask[..., None]).sum(1) for m in (fast, model))
     assert torch.cosine_similarity(got, truth).mean() >= 0.999
@@ -42,22 +44,48 @@ def test_minilm_keeps_its_embeddings(static):
 @torch.no_grad()
 def test_distilgpt2_keeps_its_perplexity():
     model, tokenizer = public(transformers.AutoModelForCausalLM, "distilbert/distilgpt2")
-    tokens = tokenizer(TEXT[:6000], return_tensors="pt", verbose=False).input_ids[0, :1024].view(4, 256)
+    tokens = (
+        tokenizer(TEXT[:6000], return_tensors="pt", verbose=False).input_ids[0, :1024].view(4, 256)
+    )
     fast = quantize(model)
     assert abs(fast(tokens, labels=tokens).loss - model(tokens, labels=tokens).loss) < 0.01
     assert [name for name, kind in precisions(fast).items() if kind != "int8"] == ["lm_head"]
 
 
-SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2, "num_attention_heads": 4}
+SIZES = {
+    "hidden_size": 128,
+    "intermediate_size": 256,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+}
 TEXTS = SIZES | {"vocab_size": 300, "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
 DECODERS = TEXTS | {"num_key_value_heads": 2, "head_dim": 32}
-T5 = {"vocab_size": 300, "d_model": 128, "d_kv": 32, "d_ff": 256, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
-BART = {"vocab_size": 300, "d_model": 128, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 256, "decoder_ffn_dim": 256}
+T5 = {
+    "vocab_size": 300,
+    "d_model": 128,
+    "d_kv": 32,
+    "d_ff": 256,
+    "num_layers": 2,
+    "num_heads": 4,
+    "decoder_start_token_id": 0,
+}
+BART = {
+    "vocab_size": 300,
+    "d_model": 128,
+    "encoder_layers": 1,
+    "decoder_layers": 1,
+    "encoder_ffn_dim": 256,
+    "decoder_ffn_dim": 256,
+}
 
 # kind: (Auto class, configuration, what is fused)
 KINDS = {
     "bert": ("ForMaskedLM", TEXTS, {"gelu", "residual"}),
-    "distilbert": ("ForMaskedLM", {"vocab_size": 300, "dim": 128, "n_layers": 2, "n_heads": 4, "hidden_dim": 256}, {"gelu"}),
+    "distilbert": (
+        "ForMaskedLM",
+        {"vocab_size": 300, "dim": 128, "n_layers": 2, "n_heads": 4, "hidden_dim": 256},
+        {"gelu"},
+    ),
     "roberta": ("ForSequenceClassification", TEXTS, {"gelu", "residual"}),
     "vit": ("ForImageClassification", SIZES | {"image_size": 32}, {"gelu"}),
     "gpt2": ("ForCausalLM", TEXTS, {"gelu_tanh"}),
@@ -95,7 +123,9 @@ def test_kinds_of_model(kind, tmp_path):
     assert {row.fused for row in rows} - {""} == KINDS[kind][2]
     assert {row.precision for row in rows} == {"int8", "int16"}
     assert rows[-1].precision == "int16"
-    assert not {"aten::linear", "aten::addmm", "ferrule::weight"} & operators_in(lambda: fast(**batch))
+    assert not {"aten::linear", "aten::addmm", "ferrule::weight"} & operators_in(
+        lambda: fast(**batch)
+    )
     assert error_of(fast(**batch).logits, model(**batch).logits) < 0.04
 
     save(fast, tmp_path / "model.safetensors")

@@ -24,6 +24,10 @@ def precisions(model):
 
 def operators_in(function, *args):
     """The names of the PyTorch operators that a call runs."""
-    with warnings.catch_warnings(action="ignore"), torch.no_grad(), torch.autograd.profiler.profile() as profile:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        torch.no_grad(),
+        torch.autograd.profiler.profile() as profile,
+    ):
         function(*args)
     return {event.name for event in profile.function_events}

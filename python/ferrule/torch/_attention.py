@@ -83,13 +83,13 @@ class MultiheadAttention(nn.MultiheadAttention):
             (3 * self.embed_dim, *parts[0].shape[1:]), parts[0].dtype, lambda: torch.cat(parts)
         )
 
-    in_proj_weight = property(lambda self: self._joined("weight"))  # type: ignore[assignment]
-    in_proj_bias = property(lambda self: self._joined("bias"))  # type: ignore[assignment]
+    in_proj_weight = property(lambda self: self._joined("weight"))
+    in_proj_bias = property(lambda self: self._joined("bias"))
 
     def _heads_of(self, x: Tensor) -> Tensor:
         """As [batch, head, position, feature]."""
         x = x[None] if x.dim() == 2 else x if self.batch_first else x.transpose(0, 1)
-        return x.unflatten(-1, (self.num_heads, self.head_dim)).transpose(1, 2)  # type: ignore[no-any-return, no-untyped-call]
+        return x.unflatten(-1, (self.num_heads, self.head_dim)).transpose(1, 2)  # type: ignore[no-any-return]
 
     def _mask_for(
         self, q: Tensor, k: Tensor, attn_mask: Tensor | None, padding: Tensor | None
@@ -99,7 +99,8 @@ class MultiheadAttention(nn.MultiheadAttention):
         if attn_mask is not None:
             if attn_mask.shape not in ((queries, keys), (batch * heads, queries, keys)):
                 raise ValueError(
-                    f"attn_mask is {list(attn_mask.shape)}, but must be {[queries, keys]} or {[batch * heads, queries, keys]}"
+                    f"attn_mask is {list(attn_mask.shape)}, but must be {[queries, keys]} or "
+                    f"{[batch * heads, queries, keys]}"
                 )
             mask = _additive(attn_mask, q.dtype)
             mask = mask.reshape(batch, heads, queries, keys) if mask.dim() == 3 else mask

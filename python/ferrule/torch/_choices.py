@@ -88,11 +88,8 @@ def _heads(model: nn.Module, layers: list[nn.Module]) -> set[nn.Module]:
     """Layers whose outputs compete. Small differences between large scores decide them."""
     embeddings = [module for module in model.modules() if isinstance(module, nn.Embedding)]
     tied = {id(embedding.weight) for embedding in embeddings}
-    named = {
-        module.get_output_embeddings()
-        for module in model.modules()
-        if hasattr(module, "get_output_embeddings")
-    }  # type: ignore[operator]
+    getters = (getattr(module, "get_output_embeddings", None) for module in model.modules())
+    named = {getter() for getter in getters if getter}
     small = _SMALL_SHARE * sum(rows_of(layer).numel() for layer in layers)
     heads = set()
     for layer in layers:

@@ -160,7 +160,8 @@ def _load_layers(model: nn.Module, file: Any, entries: dict[str, Any]) -> None:
         shape = module._packed.shape if isinstance(module, Linear) else rows_of(module).shape
         if shape != packed.shape:
             raise ValueError(
-                f"layer {name!r} is {list(packed.shape)} in the file, and {list(shape)} in the model"
+                f"layer {name!r} is {list(packed.shape)} in the file, and {list(shape)} in the "
+                "model"
             )
         bias = file.get_tensor(f"{name}.bias") if entry["has_bias"] else None
         findings = Findings(entry["error"], entry["reason"], entry["outliers"])
@@ -197,7 +198,7 @@ def _load_tensors(model: nn.Module, file: Any, index: dict[str, Any]) -> None:
 
 
 def load(model: Model, path: FilePath) -> Model:
-    """The model that was saved. `model` gives only its code: it is left alone, and may be on `meta`."""
+    """The saved model. `model` gives only its code: it is left alone, and may be on `meta`."""
     check_model("load", model)
     with reading(path, "pt") as file:
         index = _read_index(file.metadata() or {})

@@ -39,7 +39,9 @@ class Frozen(Tensor):
     def __new__(
         cls, shape: Sequence[int], dtype: torch.dtype, compute: Callable[[], Tensor]
     ) -> Self:
-        self: Self = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device="cpu")
+        self: Self = Tensor._make_wrapper_subclass(
+            cls, shape, dtype=dtype, device=torch.device("cpu")
+        )
         self.compute = compute
         return self
 
@@ -67,7 +69,7 @@ class Frozen(Tensor):
         return cls.__torch_dispatch__(func, types, args, kwargs)
 
     @classmethod
-    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         args, kwargs = tree_map_only(Frozen, Frozen.thaw, (args, kwargs or {}))
         return func(*args, **kwargs)
 

@@ -123,7 +123,7 @@ class Linear(nn.Module):
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         del destination[prefix + "anchor"]
         for part, array in _core.layer_parts(self.layer).items():
             destination[prefix + part] = torch.from_numpy(array)

@@ -30,7 +30,7 @@ def rows_of(module: nn.Module) -> Tensor:
 
 def obstacles(model: nn.Module) -> dict[nn.Module, str]:
     """The float layers that cannot be replaced, and why."""
-    found = {}
+    found: dict[nn.Module, str] = {}
     for module in model.modules():
         if (
             type(module) is not _attention.MultiheadAttention
@@ -45,7 +45,7 @@ def obstacles(model: nn.Module) -> dict[nn.Module, str]:
             found[module] = "its weight is not a plain parameter"
         elif "forward" in vars(module) or not (is_conv1d(module) or _adds_nothing(type(module))):
             found[module] = "it has code of its own"
-    return found  # type: ignore[return-value]
+    return found
 
 
 def _adds_nothing(kind: type[nn.Module]) -> bool:

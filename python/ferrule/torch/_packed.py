@@ -33,7 +33,7 @@ def _is_captured(x: object) -> bool:
     return (
         torch.compiler.is_compiling()
         or type(x) is not Tensor
-        or torch._C._is_tracing()  # type: ignore[attr-defined]
+        or torch._C._is_tracing()
         or torch._C._len_torch_dispatch_stack() > 0
     )
 
@@ -70,7 +70,7 @@ class Packed:
             return on_torch_threads(self.layer, x)  # type: ignore[no-any-return]
         if _is_captured(x):
             return _linear(x, self.key, self.shape[0])  # type: ignore[no-any-return]
-        return _Differentiable.apply(x, self)  # type: ignore[no-any-return, no-untyped-call]
+        return _Differentiable.apply(x, self)  # type: ignore[no-any-return]
 
     def activated(self, activation: Activation | None) -> _core.Linear:
         if activation not in self._activated and activation is not None:

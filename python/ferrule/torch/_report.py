@@ -120,7 +120,8 @@ class Report:
         ]
         lines += [
             "",
-            f"Total: {len(self._findings)} of {len(self.layers)} layers quantised, from {_size(self.float_bytes)} to {_size(self.bytes)}. "
+            f"Total: {len(self._findings)} of {len(self.layers)} layers quantised, from "
+            f"{_size(self.float_bytes)} to {_size(self.bytes)}. "
             f"The whole model takes {_size(self.bytes + self.other_bytes)}.",
         ]
         if any(row.error is not None and row.outliers is None for row in self.layers):
@@ -130,7 +131,7 @@ class Report:
         return "\n".join(lines)
 
     def plot(self, path: FilePath | None = None) -> "Figure":
-        """Each observed input's magnitudes, as its layer scales them, with the clip if it is static."""
+        """Each observed input's magnitudes, as its layer scales them, with any static clip."""
         seen = [
             (row, histogram)
             for row in self.layers
@@ -138,11 +139,11 @@ class Report:
         ]
         if not seen:
             raise ValueError("plot: no input was observed; quantize with calibration= first")
-        from ferrule._plot import pyplot
+        from ferrule._plot import new_figure
 
         columns = min(len(seen), 4)
         rows = math.ceil(len(seen) / columns)
-        figure = pyplot.figure(figsize=(3.2 * columns, 1.9 * rows + 0.4), layout="constrained")
+        figure = new_figure(3.2 * columns, 1.9 * rows + 0.4)
         for index, (row, (counts, edges)) in enumerate(seen, 1):
             axes = figure.add_subplot(rows, columns, index, yscale="log")
             step = len(counts) // 128 + 1

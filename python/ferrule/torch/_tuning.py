@@ -25,6 +25,8 @@ _FINER = {"int4": "int8", "int8": "int16", "int16": "float32", "bfloat16": "floa
 _MOST_UNCALIBRATED_ERROR = 0.05
 # An outlier is a feature whose RMS is this many times the median's.
 _OUTLIER = 6
+# int16 has precision to spare for inputs beyond those that calibration saw.
+_INT16_HEADROOM = 4
 _PROBE_ROWS = 16
 _PIECE = 1 << 20
 
@@ -47,10 +49,20 @@ def _pack(choice: Choice, dtype: str, settings: Settings, **options: Any) -> _co
     )
 
 
+def _row_norms(x: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(x.float(), dim=-1).double()  # type: ignore[no-any-return]
+
+
 def _norm(x: Tensor) -> float:
-    return float(
-        torch.linalg.vector_norm(torch.linalg.vector_norm(x, dim=-1, dtype=torch.float32).double())
-    )
+    return float(_row_norms(x).norm())
+
+
+def _row_weights(x: Tensor) -> Tensor:
+    """Makes all rows count alike. A transformer's few huge ones would otherwise hide the rest."""
+    sizes = _row_norms(x)
+    if not sizes.isfinite().all():
+        raise ValueError("its input on the calibration data is not finite")
+    return torch.where(sizes > 0, 1 / sizes, 0)
 
 
 def _ratio(error: float, size: float) -> float:
@@ -91,23 +103,31 @@ class _Features:
 
     def __call__(self, x: Tensor, y: Tensor) -> None:
         self.rows += len(x)
-        self.squares += torch.linalg.vector_norm(x.float(), dim=0).double().square()
-        if not self.squares.isfinite().all():
-            raise ValueError("its input on the calibration data is not finite")
+        self.squares += _row_norms((x * _row_weights(x).float()[:, None]).T).square()
 
     def rms(self) -> Tensor:
         return (self.squares / self.rows).sqrt()
 
 
 class _Meter:
+    """The worse of two relative errors: over all the results, and with rows counting alike."""
+
     def __init__(self, layer: _core.Linear) -> None:
         self.layer = layer
-        self.error = self.size = 0.0
+        self.squares = torch.zeros(2, 2, dtype=torch.float64, device="cpu")
 
     def __call__(self, x: Tensor, y: Tensor) -> None:
         got = on_torch_threads(self.layer, x, out_dtype="float32")
-        self.error = math.hypot(self.error, _norm(got.sub_(y)))
-        self.size = math.hypot(self.size, _norm(y.float()))
+        norms = torch.stack([_row_norms(got.sub_(y)), _row_norms(y)])
+        self.squares += torch.stack([norms, norms * _row_weights(x)]).square().sum(-1)
+
+    def error(self) -> float:
+        return max(_ratio(*pair) for pair in self.squares.sqrt().tolist())
+
+
+def _input_max(observer: _core.Observer, dtype: str) -> float | None:
+    maximum = _INT16_HEADROOM * observer.max("absmax") if dtype == "int16" else observer.max("mse")
+    return maximum or None  # A layer that saw only zeros has no range to fix.
 
 
 def tune(choice: Choice, settings: Settings) -> Tuning:
@@ -130,18 +150,11 @@ def tune(choice: Choice, settings: Settings) -> Tuning:
         yield [pending.pop()]
     dtype, reason = choice.weight_dtype, choice.reason
     while True:
-        input_max = (
-            observer.max("mse", dtype="int16" if dtype == "int16" else "int8")
-            if settings.static
-            else None
-        )
-        # A layer that saw only zeros has no range to fix.
-        meter = _Meter(
-            _pack(choice, dtype, settings, input_scales=scales, input_max=input_max or None)
-        )
+        input_max = _input_max(observer, dtype) if settings.static else None
+        meter = _Meter(_pack(choice, dtype, settings, input_scales=scales, input_max=input_max))
         yield [meter, *pending]
         pending = []
-        error = _ratio(meter.error, meter.size)
+        error = meter.error()
         if error <= settings.max_error or choice.is_fixed or dtype not in _FINER:
             return meter.layer, Findings(error, reason, outliers, observer.histogram())
         dtype, reason = _FINER[dtype], f"{dtype} cost {100 * error:.2g}%"

@@ -15,6 +15,9 @@ enum { PIECE = 1 << 16 };
 static const double LEAST_SCALE = 0x1p-12;
 /* A feature that was quiet in the samples may not always be. */
 static const double LEAST_SHARE_OF_MEAN = 0.125;
+/* A row's step is set by its largest weights, and a layer copes with large inputs by itself. So
+ * large inputs may raise a column only this far over the usual one. */
+static const double MOST_RISE = 1.4;
 /* Scales that are all within this of the largest gain too little to repay their multiplication. */
 static const double EVEN = 0.8;
 
@@ -40,12 +43,18 @@ static fr_status sum_squares(const fr_tensor *weight, double *sums) {
 
 /* From each column's sum of squares, in place. */
 static void find_scales(double *values, const float *inputs, int64_t depth) {
-    double least_input = 0, largest = 0, least = 1;
+    double least_input = 0, usual_square = 0, largest = 0, least = 1;
     for (int64_t k = 0; inputs && k < depth; k++)
         least_input += (double)inputs[k] * LEAST_SHARE_OF_MEAN / (double)depth;
+    /* A scaled column's size is sqrt(w * x). */
+    for (int64_t k = 0; inputs && k < depth; k++)
+        usual_square += sqrt(values[k]) * fmax((double)inputs[k], least_input) / (double)depth;
     for (int64_t k = 0; k < depth; k++) {
-        double input = least_input > 0 ? fmax((double)inputs[k], least_input) : 1;
-        values[k] = sqrt(sqrt(values[k]) / input);
+        double size = sqrt(values[k]);
+        values[k] = inputs && usual_square > 0
+                        ? fmax(sqrt(size / fmax((double)inputs[k], least_input)),
+                               size / (MOST_RISE * sqrt(usual_square)))
+                        : sqrt(size);
         largest = fmax(largest, values[k]);
     }
     for (int64_t k = 0; k < depth; k++) {

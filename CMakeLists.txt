@@ -6,6 +6,7 @@ project(ferrule VERSION ${version} LANGUAGES C)
 
 option(FERRULE_PYTHON "Build the Python extension" OFF)
 option(FERRULE_FILES "Read and write files from C, if Jansson is installed" ON)
+option(FERRULE_OPENCL "Build the opencl plug-in, if OpenCL is installed" ON)
 option(FERRULE_TESTS "Build the C tests (needs cmocka)" OFF)
 option(FERRULE_BENCH "Build the C side of the benchmarks (needs oneDNN 3)" OFF)
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -39,8 +40,20 @@ endif()
 add_subdirectory(src)
 add_subdirectory(cli)
 
+# element/ is for a plug-in's kernels, which need not rewrite the arithmetic.
+function(ferrule_install_headers folder)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ferrule/ ${PROJECT_SOURCE_DIR}/src/element
+          DESTINATION ${folder}/ferrule COMPONENT headers)
+endfunction()
+
 if(FERRULE_PYTHON)
   add_subdirectory(python)
+else()
+  ferrule_install_headers(include)
+  install(TARGETS ferrule ferrule_static ferrule_cli)
+  if(TARGET ferrule_opencl)
+    install(TARGETS ferrule_opencl DESTINATION lib/ferrule-plugins)
+  endif()
 endif()
 if(FERRULE_TESTS)
   enable_testing()

@@ -19,7 +19,7 @@ TEST_BUILD := -G Ninja -DFERRULE_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 $(foreach name,MODEL QUERY TEXT FILTER,$(eval override export $(name) := $$(value $(name))))
 
 PACKAGE_SOURCES := CMakeLists.txt $(shell find include src cli python -not -path '*/__pycache__*')
-C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]')
+C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]' -o -name '*.cl')
 ONEDNN := $(CURDIR)/build/onednn
 
 .PHONY: run test test-c test-qemu test-python test-bochs lint format bench clean
@@ -105,7 +105,7 @@ build/test/build.ninja: .venv/tools
 
 build/plain/build.ninja: .venv/tools
 	scripts/need-packages libcmocka-dev qemu-user
-	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DFERRULE_FILES=OFF \
+	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DFERRULE_FILES=OFF -DFERRULE_OPENCL=OFF \
 		-DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=x86_64 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64
 	@touch $@
@@ -113,7 +113,7 @@ build/plain/build.ninja: .venv/tools
 build/arm64/build.ninja: .venv/tools
 	scripts/need-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	scripts/fetch-arm64-packages build/arm64-root libcmocka0 libcmocka-dev
-	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DFERRULE_FILES=OFF -DCMAKE_SYSTEM_NAME=Linux \
+	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DFERRULE_FILES=OFF -DFERRULE_OPENCL=OFF -DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
 		-DCMAKE_PREFIX_PATH="$(CURDIR)/build/arm64-root/usr" \
 		'-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu'

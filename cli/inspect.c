@@ -106,31 +106,25 @@ static json_t *describe(const fr_file_entry *entry, const summary *found) {
         json_real(found->int8_error), "int4_error", json_real(found->int4_error));
 }
 
-static int print_json(const fr_file *file) {
-    json_t *tensors = json_array(), *all = json_pack("{s:o}", "tensors", tensors);
+static int print_descriptions(const fr_file *file) {
+    json_t *tensors = json_array();
     const fr_file_entry *entry;
-    int status = 0;
-    for (size_t i = 0; status == 0 && (entry = fr_file_entry_at(file, i)); i++) {
+    for (size_t i = 0; (entry = fr_file_entry_at(file, i)); i++) {
         summary found;
-        if (summarize(file, entry, &found) != FR_OK) {
-            status = report_failure();
-        } else if (!all || json_array_append_new(tensors, describe(entry, &found)) != 0) {
-            fputs("ferrule: out of memory\n", stderr);
-            status = 1;
+        fr_status status = summarize(file, entry, &found);
+        if (status != FR_OK || json_array_append_new(tensors, describe(entry, &found)) != 0) {
+            json_decref(tensors);
+            return status != FR_OK ? report_failure() : print_json(NULL);
         }
     }
-    if (status == 0)
-        status =
-            json_dumpf(all, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII) != 0 || putchar('\n') < 0;
-    json_decref(all);
-    return status;
+    return print_json(json_pack("{s:o}", "tensors", tensors));
 }
 
 int run_inspect(const arguments *given) {
     fr_file *file;
     if (fr_file_open(given->operand, &file) != FR_OK)
         return report_failure();
-    int status = given->json ? print_json(file) : print_table(file);
+    int status = given->json ? print_descriptions(file) : print_table(file);
     fr_file_close(file);
     return status;
 }

@@ -9,9 +9,9 @@ execute_process(
 Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
   extension/array.c extension/binning.c extension/calibration.c extension/creation.c
   extension/device.c extension/dlpack_export.c extension/dlpack_import.c extension/dtype.c extension/exchange.c
-  extension/fc.c extension/histogram.c extension/histogram_state.c extension/linear.c
+  extension/fallback.c extension/fc.c extension/histogram.c extension/histogram_state.c extension/linear.c
   extension/module.c extension/numpy.c extension/parts.c extension/support.c
-  extension/torch.c)
+  extension/pickling.c extension/torch.c)
 target_include_directories(_core SYSTEM PRIVATE
                            ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/3rdparty/dlpack/include)
 target_link_libraries(_core PRIVATE ferrule_static)
@@ -19,6 +19,13 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 endif()
 install(TARGETS _core DESTINATION ferrule)
+ferrule_install_headers(ferrule/include)
 if(SKBUILD)
   install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()
+if(SKBUILD AND TARGET ferrule_opencl)
+  add_dependencies(_core ferrule_opencl)
+  # The extension and the command each look beside themselves.
+  install(TARGETS ferrule_opencl DESTINATION ferrule/ferrule-plugins)
+  install(TARGETS ferrule_opencl DESTINATION ${SKBUILD_DATA_DIR}/lib/ferrule-plugins)
 endif()

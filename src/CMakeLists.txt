@@ -8,11 +8,12 @@ target_include_directories(ferrule_internal INTERFACE ${PROJECT_SOURCE_DIR}/incl
 add_library(ferrule_objects OBJECT
   base/dtype.c base/error.c base/float_mode.c base/memory.c base/version.c base/walk.c
   base/weights.c
-  core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/layout.c core/parallel.c
+  core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/fallback.c
+  core/fallback_log.c core/layout.c core/mirror.c core/parallel.c core/plugins.c
   core/registry.c core/submit.c core/tensor.c core/thread_count.c
   io/file.c io/layers.c io/replace.c io/types.c
   ops/activation.c ops/copy.c ops/fc.c ops/linear.c ops/linear_apply.c ops/linear_form.c
-  ops/linear_parts.c ops/maxima.c ops/quantize.c ops/transfer.c
+  ops/linear_parts.c ops/linear_split.c ops/maxima.c ops/quantize.c ops/transfer.c
   ops/calibration/balance.c ops/calibration/clip.c ops/calibration/observer.c
   ops/histogram/column.c ops/histogram/edges.c ops/histogram/finish.c ops/histogram/functions.c
   ops/histogram/quantiles.c ops/histogram/regroup.c ops/histogram/rules.c ops/histogram/state.c
@@ -26,6 +27,7 @@ add_library(ferrule_objects OBJECT
   devices/cpu/linear/product.c devices/cpu/linear/results.c devices/cpu/linear/strip.c)
 target_link_libraries(ferrule_objects PRIVATE ferrule_internal OpenMP::OpenMP_C)
 target_compile_definitions(ferrule_objects PRIVATE FR_BUILDING_LIBRARY)
+set_source_files_properties(core/plugins.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 set(objects $<TARGET_OBJECTS:ferrule_objects>)
 if(TARGET Jansson::Jansson)
   target_sources(ferrule_objects PRIVATE io/header.c)
@@ -95,7 +97,7 @@ add_library(ferrule_static STATIC ${objects})
 foreach(library ferrule ferrule_static)
   add_library(ferrule::${library} ALIAS ${library})
   target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads m
+  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS}
                         $<TARGET_NAME_IF_EXISTS:Jansson::Jansson>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME ferrule)
 endforeach()
@@ -104,4 +106,11 @@ set_target_properties(ferrule PROPERTIES VERSION ${PROJECT_VERSION}
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Threads that outlive a dlclose still run the library's clean-up code when they end.
   target_link_options(ferrule PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+endif()
+
+if(FERRULE_OPENCL)
+  find_package(OpenCL QUIET)
+endif()
+if(OpenCL_FOUND)
+  add_subdirectory(devices/opencl)
 endif()

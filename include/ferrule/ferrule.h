@@ -86,6 +86,11 @@ FR_API fr_status fr_cpu_isa(const char **name);
  * for another major version, or names a type that is taken. */
 FR_API fr_status fr_register_backend(fr_plugin_entry entry);
 
+/* The same, from a shared library. `path` must have a slash, since a bare name would be searched
+ * for. Loading one twice does nothing. Those in FERRULE_PLUGINS, and in the folder ferrule-plugins
+ * beside the library, load when a device other than the CPU is first looked for. */
+FR_API fr_status fr_load_plugin(const char *path);
+
 /* Finds "type" or "type:index". A malformed string or an unknown type is FR_ERROR_VALUE; a device
  * that is absent is FR_ERROR_DEVICE. */
 FR_API fr_status fr_device_parse(const char *text, fr_device **device);
@@ -94,6 +99,15 @@ FR_API fr_status fr_device_find(const char *type, int64_t index, fr_device **dev
 /* Writes up to `capacity` usable devices, and how many there are in all. The CPU is first, and the
  * list only ever grows at its end. */
 FR_API fr_status fr_devices(fr_device **devices, size_t capacity, size_t *count);
+
+typedef struct fr_absence {
+    const char *name, *reason;
+    bool is_plugin; /* then `name` is its path, quoted; else a type */
+} fr_absence;
+
+/* After fr_devices: the types with no devices, and the plug-ins that failed to load by themselves.
+ * Returns false past the last. */
+FR_API bool fr_absence_at(size_t index, fr_absence *absence);
 
 FR_API const char *fr_device_type(const fr_device *device);
 FR_API int fr_device_index(const fr_device *device);
@@ -105,6 +119,28 @@ FR_API const char *fr_device_name(const fr_device *device);
 FR_API fr_queue *fr_device_queue(fr_device *device);
 /* Waits for all of the device's queues. */
 FR_API fr_status fr_device_synchronize(fr_device *device);
+
+/* ---- Fallback ----
+ *
+ * What a device has no kernel for, the CPU computes through copies. */
+
+/* "warn", or "error", which makes such calls fail with FR_UNSUPPORTED. For the whole process.
+ * Default: FERRULE_FALLBACK, else "warn". */
+FR_API fr_status fr_set_fallback(const char *mode);
+
+/* Called once for each operation and device, on the calling thread, before its first fallback. If
+ * it returns false, that call fails, and it is asked again next time. There is none at first. */
+typedef bool (*fr_fallback_warner)(const char *message);
+FR_API void fr_set_fallback_warner(fr_fallback_warner warner);
+
+typedef struct fr_fallback {
+    const char *operation;
+    const fr_device *device;
+    int64_t calls;
+} fr_fallback;
+
+/* All that have happened, in order of their first call. Returns false past the last. */
+FR_API bool fr_fallback_at(size_t index, fr_fallback *fallback);
 
 /* ---- Queues ----
  *
@@ -166,6 +202,20 @@ FR_API uint32_t fr_tensor_flags(const fr_tensor *tensor);
 FR_API fr_queue *fr_tensor_queue(const fr_tensor *tensor);
 /* The address of a CPU tensor's first element. NULL on any other device. */
 FR_API void *fr_tensor_data(const fr_tensor *tensor);
+
+/* ---- Sharing a device's memory, as DLPack does ---- */
+
+/* A DLDeviceType, or 0 if the device shares no memory. */
+FR_API int fr_device_dlpack_type(const fr_device *device);
+/* Whether the queue is a stream in DLPack's terms, and if so, which. */
+FR_API bool fr_queue_dlpack_stream(const fr_queue *queue, int64_t *stream);
+/* The device's own handle to a tensor's memory, which lives as long as the tensor, and the first
+ * element's offset in it. `stream` is the consumer's, or NULL. Not for the CPU. */
+FR_API fr_status fr_tensor_export(const fr_tensor *tensor, const int64_t *stream, void **native,
+                                  int64_t *offset);
+/* As fr_tensor_wrap, where the array's `data` is such a handle. */
+FR_API fr_status fr_tensor_import(fr_queue *queue, const fr_host_array *array, int64_t offset,
+                                  fr_tensor **tensor);
 
 /* ---- Linear layers ---- */
 

@@ -107,15 +107,17 @@ typedef struct fr_view {
 /* ---- Primitives ----
  *
  * Ferrule has checked shapes and types before a primitive runs. A result never overlaps itself or
- * an input, unless its argument struct says so. */
+ * an input, unless its argument struct says so. Each primitive is optional, and may decline any
+ * case with FR_UNSUPPORTED: the CPU then computes the result, through copies. */
 
 typedef enum fr_primitive_id {
-    FR_PRIMITIVE_COPY = 1,      /* run: fr_copy_args */
-    FR_PRIMITIVE_QUANTIZE = 2,  /* run: fr_quantize_args */
-    FR_PRIMITIVE_LINEAR = 3,    /* create and export: fr_linear_form; run: fr_linear_args */
-    FR_PRIMITIVE_EXTENT = 4,    /* run: fr_extent_args */
-    FR_PRIMITIVE_HISTOGRAM = 5, /* run: fr_histogram_args */
-    FR_PRIMITIVE_DEQUANTIZE = 6 /* run: fr_dequantize_args */
+    FR_PRIMITIVE_COPY = 1,       /* run: fr_copy_args */
+    FR_PRIMITIVE_QUANTIZE = 2,   /* run: fr_quantize_args */
+    FR_PRIMITIVE_LINEAR = 3,     /* create and export: fr_linear_form; run: fr_linear_args */
+    FR_PRIMITIVE_EXTENT = 4,     /* run: fr_extent_args */
+    FR_PRIMITIVE_HISTOGRAM = 5,  /* run: fr_histogram_args */
+    FR_PRIMITIVE_DEQUANTIZE = 6, /* run: fr_dequantize_args */
+    FR_PRIMITIVE_MATMUL = 7      /* run: fr_matmul_args */
 } fr_primitive_id;
 
 /* Copies between views of one shape, casting. Floats round to nearest even. A float bound for an
@@ -151,6 +153,16 @@ typedef struct fr_dequantize_args {
     const fr_view *maxima; /* [N], float32, contiguous */
     const fr_view *result; /* [N, K], float32, contiguous */
 } fr_dequantize_args;
+
+/* result[m, n] = the sum of a[m, k] * b[n, k], exactly. K is from 1 to 65536, so it fits. On a
+ * device with no FR_PRIMITIVE_LINEAR, this is the product of an int8 layer, and the CPU does the
+ * rest. */
+typedef struct fr_matmul_args {
+    size_t size;
+    const fr_view *a;      /* [M, K], int8; each row is contiguous */
+    const fr_view *b;      /* [N, K], int8; each row is contiguous */
+    const fr_view *result; /* [M, N], int32, contiguous */
+} fr_matmul_args;
 
 /* A layer's canonical form, in host memory. weight[n, k] is codes[n, k] * maxima[n], times:
  *
@@ -216,6 +228,8 @@ typedef struct fr_linear_args {
     fr_activation activation;
     float activation_alpha;
     int32_t is_gate; /* nonzero: `addend` is not added, but multiplies the activation's result */
+    const float
+        *products; /* only for the CPU: x * weight^T, as [rows, N], if that is done already */
 } fr_linear_args;
 
 /* Samples are compared in their "compared type": float64 for float64, float32 for the other floats,
@@ -343,10 +357,29 @@ typedef struct fr_backend {
     fr_status (*event_record)(fr_target target, void **event);
     fr_status (*event_await)(fr_target target, void *event); /* holds back the queue's later work */
     void (*event_destroy)(int32_t device, void *event);
+
+    /* Optional, all three or none: sharing memory with other libraries, through DLPack. `native` is
+     * a DLTensor's `data`. */
+    int32_t dlpack_type; /* a DLDeviceType; its ids are the devices' indices */
+    /* `stream` is the consumer's, in DLPack's terms, or NULL. It must wait for the target's queue.
+     */
+    fr_status (*export_memory)(fr_target target, void *memory, const int64_t *stream,
+                               void **native);
+    /* Gives a handle, which `free` ends without freeing the producer's memory. */
+    fr_status (*import_memory)(fr_target target, void *native, void **memory);
+    /* Optional: the queue in DLPack's terms, for a producer to order its work before. */
+    int64_t (*export_queue)(fr_target target);
 } fr_backend;
 
 /* A back end's one entry point. `host` and the result both live for ever. */
 typedef const fr_backend *(*fr_plugin_entry)(const fr_host *host);
+
+/* In a plug-in, the entry point has this name. */
+#if defined(__GNUC__)
+__attribute__((visibility("default")))
+#endif
+const fr_backend *
+ferrule_plugin(const fr_host *host);
 
 #ifdef __cplusplus
 }

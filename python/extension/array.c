@@ -93,6 +93,10 @@ static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
     return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, queue, COPY_IF_NEEDED);
 }
 
+static PyObject *copy_array(PyObject *self, PyObject *Py_UNUSED(memo)) {
+    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, NULL, COPY_ALWAYS);
+}
+
 /* NumPy casts the result to the dtype that it asked for, so that argument can be ignored. */
 static PyObject *as_numpy(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"dtype", "copy", NULL};
@@ -127,6 +131,9 @@ static PyMethodDef methods[] = {
     {"to_device", WITH_KEYWORDS(to_device),
      "to_device($self, device, /, *, stream=None)\n--\n\n"
      "The array on another device or queue. Within a device, memory is shared."},
+    {"__copy__", copy_array, METH_NOARGS, NULL},
+    {"__deepcopy__", copy_array, METH_O, NULL},
+    {"__reduce__", reduce_array, METH_NOARGS, NULL},
     {"__array__", WITH_KEYWORDS(as_numpy), "__array__($self, /, dtype=None, copy=None)\n--\n\n"},
     {"__dlpack__", WITH_KEYWORDS(array_dlpack),
      "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"},

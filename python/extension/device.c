@@ -61,11 +61,23 @@ static void queue_dealloc(PyObject *self) {
     holder_dealloc(self);
 }
 
+/* Installed packages' plug-ins, which only Python can find. Reading their list is slow, so it waits
+ * until they might matter. */
+static int discover(void) {
+    PyObject *module = PyImport_ImportModule("ferrule._plugins");
+    PyObject *result = module ? PyObject_CallMethod(module, "discover", NULL) : NULL;
+    Py_XDECREF(module);
+    Py_XDECREF(result);
+    return result ? 0 : -1;
+}
+
 static int find_device(PyObject *string, PyObject *index, fr_queue **queue) {
     const char *text = string ? text_of(string, "device string") : NULL;
     if (!text)
         return -1;
     fr_device *device;
+    if (fr_device_parse(text, &device) == FR_ERROR_VALUE && discover() < 0)
+        return -1;
     if (index == Py_None) {
         if (check(fr_device_parse(text, &device)) < 0)
             return -1;
@@ -99,6 +111,21 @@ static int require_queue(PyObject *object, fr_queue **queue) {
 
 int to_queue(PyObject *object, void *queue) {
     return object == Py_None || require_queue(object, queue) == 0;
+}
+
+int to_stored_queue(PyObject *name, void *queue) {
+    if (require_queue(name, queue) == 0)
+        return 1;
+    if (!PyErr_ExceptionMatches(device_error) && !PyErr_ExceptionMatches(PyExc_ValueError))
+        return 0;
+    PyErr_Clear();
+    fr_device *cpu;
+    if (PyErr_WarnFormat(PyExc_UserWarning, 1, "loading on the CPU, since: %s", fr_last_error()) <
+            0 ||
+        check(fr_device_parse("cpu", &cpu)) < 0)
+        return 0;
+    *(fr_queue **)queue = fr_device_queue(cpu);
+    return 1;
 }
 
 /* ---- Device ---- */
@@ -249,7 +276,7 @@ static PyType_Slot queue_slots[] = {
 
 static PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     size_t count, later_count;
-    if (check(fr_devices(NULL, 0, &count)) < 0)
+    if (discover() < 0 || check(fr_devices(NULL, 0, &count)) < 0)
         return NULL;
     fr_device **devices = PyMem_Calloc(count, sizeof(fr_device *));
     if (!devices)
@@ -265,7 +292,58 @@ static PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
     return list;
 }
 
+fr_queue *find_dlpack_queue(int type, int index, const char *name) {
+    PyObject *all = list_devices(NULL, NULL);
+    fr_queue *found = NULL;
+    for (Py_ssize_t i = 0; all && !found && i < PyList_Size(all); i++) {
+        fr_device *device = device_of(PyList_GetItem(all, i));
+        if (fr_device_dlpack_type(device) == type && type != 0 && fr_device_index(device) == index)
+            found = fr_device_queue(device);
+    }
+    if (all && !found)
+        PyErr_Format(
+            PyExc_BufferError,
+            "%s is on DLPack device type %d, id %d, which Ferrule cannot use; move it to the CPU",
+            name, type, index);
+    Py_XDECREF(all);
+    return found;
+}
+
+static PyObject *stored_device(PyObject *Py_UNUSED(module), PyObject *name) {
+    fr_queue *queue = NULL;
+    return to_stored_queue(name, &queue) ? device_object(queue) : NULL;
+}
+
+static PyObject *load_plugin(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"path", NULL};
+    PyObject *path;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O&:load_plugin", keywords,
+                                     PyUnicode_FSConverter, &path))
+        return NULL;
+    int status = check(fr_load_plugin(PyBytes_AsString(path)));
+    Py_DECREF(path);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *plugin_failures(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    fr_device *device;
+    fr_device_parse("_", &device); /* looking for any type but the CPU's loads the plug-ins */
+    PyObject *reasons = PyList_New(0);
+    fr_absence absence;
+    for (size_t i = 0; reasons && fr_absence_at(i, &absence); i++) {
+        PyObject *reason = PyUnicode_FromFormat("%s", absence.reason);
+        if (!reason || (absence.is_plugin && PyList_Append(reasons, reason) < 0))
+            Py_CLEAR(reasons);
+        Py_XDECREF(reason);
+    }
+    return reasons;
+}
+
 static PyMethodDef functions[] = {
+    {"load_plugin", WITH_KEYWORDS(load_plugin),
+     "load_plugin(path)\n--\n\nAdds the device type that a shared library offers."},
+    {"plugin_failures", plugin_failures, METH_NOARGS, "plugin_failures()\n--\n\n"},
+    {"stored_device", stored_device, METH_O, "stored_device(name, /)\n--\n\n"},
     {"devices", list_devices, METH_NOARGS, "devices()\n--\n\nEvery usable device, the CPU first."},
     {0},
 };

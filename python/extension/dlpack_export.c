@@ -26,8 +26,19 @@ static void delete_legacy(DLManagedTensor *managed) {
     delete_exported(managed->manager_ctx);
 }
 
-/* Takes over the reference to a CPU tensor whose strides are whole elements. */
-static exported *make_record(fr_tensor *tensor, bool versioned) {
+static DLDevice dlpack_device_of(const fr_tensor *tensor) {
+    const fr_device *device = fr_queue_device(fr_tensor_queue(tensor));
+    return (DLDevice){(DLDeviceType)fr_device_dlpack_type(device), fr_device_index(device)};
+}
+
+/* Takes over the reference to a tensor whose strides are whole elements. */
+static exported *make_record(fr_tensor *tensor, bool versioned, const int64_t *stream) {
+    void *data = fr_tensor_data(tensor);
+    int64_t offset = 0;
+    if (!data && CHECK_WITHOUT_GIL(fr_tensor_export(tensor, stream, &data, &offset)) < 0) {
+        drop_tensor(tensor);
+        return NULL;
+    }
     int ndim = fr_tensor_ndim(tensor);
     exported *record = malloc(sizeof *record + 2 * sizeof(int64_t) * (size_t)ndim);
     if (!record) {
@@ -36,8 +47,9 @@ static exported *make_record(fr_tensor *tensor, bool versioned) {
         return NULL;
     }
     record->tensor = tensor;
-    DLTensor view = {.data = fr_tensor_size(tensor) > 0 ? fr_tensor_data(tensor) : NULL,
-                     .device = {kDLCPU, 0},
+    DLTensor view = {.data = fr_tensor_size(tensor) > 0 ? data : NULL,
+                     .byte_offset = (uint64_t)offset,
+                     .device = dlpack_device_of(tensor),
                      .ndim = ndim,
                      .dtype = dlpack_dtype(fr_tensor_dtype(tensor)),
                      .shape = record->dimensions,
@@ -56,7 +68,7 @@ static exported *make_record(fr_tensor *tensor, bool versioned) {
 }
 
 DLManagedTensorVersioned *export_managed(fr_tensor *tensor) {
-    exported *record = make_record(tensor, true);
+    exported *record = make_record(tensor, true, NULL);
     return record ? &record->versioned : NULL;
 }
 
@@ -72,7 +84,7 @@ static bool is_shareable(const fr_tensor *tensor) {
     for (int axis = 0; axis < fr_tensor_ndim(tensor); axis++)
         if (fr_tensor_shape(tensor)[axis] > 1 && fr_tensor_strides(tensor)[axis] % size != 0)
             return false;
-    return is_on_cpu(tensor);
+    return true;
 }
 
 static int read_pair(PyObject *pair, const char *name, int *first, int *second) {
@@ -86,11 +98,15 @@ static int read_pair(PyObject *pair, const char *name, int *first, int *second) 
     return 0;
 }
 
-static int check_stream(PyObject *stream) {
-    if (stream == Py_None ||
-        (PyLong_Check(stream) && PyLong_AsLong(stream) == -1 && !PyErr_Occurred()))
+static int read_stream(PyObject *object, bool is_for_cpu, int64_t *stream) {
+    if (object == Py_None)
         return 0;
-    PyErr_Format(PyExc_ValueError, "__dlpack__: the CPU has no streams, so stream must be None");
+    if (PyLong_Check(object) && read_count(object, "stream", stream) == 0 &&
+        (!is_for_cpu || *stream == -1))
+        return 0;
+    PyErr_Format(PyExc_ValueError, "__dlpack__: %s",
+                 is_for_cpu ? "the CPU has no streams, so stream must be None"
+                            : "stream must be an integer or None");
     return -1;
 }
 
@@ -102,27 +118,39 @@ PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"stream", "max_version", "dl_device", "copy", NULL};
     PyObject *stream = Py_None, *max_version = Py_None, *dl_device = Py_None;
     copy_mode copy = COPY_IF_NEEDED;
-    int major = 0, minor = 0, device_type = kDLCPU, device_index = 0;
+    fr_tensor *tensor = array_tensor(self);
+    DLDevice own = dlpack_device_of(tensor);
+    int major = 0, minor = 0, device_type = (int)own.device_type, device_index = own.device_id;
+    int64_t stream_number;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|$OOOO&:__dlpack__", keywords, &stream,
                                      &max_version, &dl_device, to_copy_mode, &copy) ||
-        check_stream(stream) < 0 || read_pair(max_version, "max_version", &major, &minor) < 0 ||
-        read_pair(dl_device, "dl_device", &device_type, &device_index) < 0)
+        read_pair(max_version, "max_version", &major, &minor) < 0 ||
+        read_pair(dl_device, "dl_device", &device_type, &device_index) < 0 ||
+        read_stream(stream, device_type == kDLCPU, &stream_number) < 0)
         return NULL;
 
-    fr_tensor *tensor = array_tensor(self);
     bool versioned = major >= DLPACK_MAJOR_VERSION;
-    bool copied = copy == COPY_ALWAYS || !is_shareable(tensor);
-    if (device_type != kDLCPU || device_index != 0 || (!is_on_cpu(tensor) && dl_device == Py_None))
-        return refuse("arrays can be exported only to the CPU, dl_device=(1, 0)");
+    bool stays = own.device_type != 0 && device_type == (int)own.device_type &&
+                 device_index == own.device_id;
+    bool copied = copy == COPY_ALWAYS || !stays || !is_shareable(tensor);
+    if (!stays && (device_type != kDLCPU || device_index != 0))
+        return refuse(
+            own.device_type
+                ? "an array can be exported only on its own device, or to the CPU, dl_device=(1, 0)"
+                : "the array's device has no DLPack type, so it can be exported only to the CPU, "
+                  "dl_device=(1, 0)");
     if (copied && copy == COPY_NEVER)
-        return refuse("copy=False, but the array is not on the CPU or its strides are not whole "
+        return refuse("copy=False, but the array is on another device or its strides are not whole "
                       "elements");
     if (!copied && !versioned && (fr_tensor_flags(tensor) & FR_READ_ONLY))
         return refuse("the array is read-only, which a capsule can say only from DLPack 1 on; pass "
                       "max_version=(1, 0) or copy=True");
 
-    tensor = copied ? convert_tensor(tensor, FR_DTYPE_DEFAULT, NULL) : fr_tensor_retain(tensor);
-    exported *record = tensor ? make_record(tensor, versioned) : NULL;
+    tensor = copied
+                 ? convert_tensor(tensor, FR_DTYPE_DEFAULT, stays ? fr_tensor_queue(tensor) : NULL)
+                 : fr_tensor_retain(tensor);
+    exported *record =
+        tensor ? make_record(tensor, versioned, stream == Py_None ? NULL : &stream_number) : NULL;
     if (!record)
         return NULL;
     if (copied && versioned)
@@ -135,7 +163,8 @@ PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *kwargs) {
 }
 
 PyObject *array_dlpack_device(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    if (!is_on_cpu(array_tensor(self)))
+    DLDevice device = dlpack_device_of(array_tensor(self));
+    if (device.device_type == 0)
         return refuse("the array's device has no DLPack type");
-    return Py_BuildValue("(ii)", kDLCPU, 0);
+    return Py_BuildValue("(ii)", (int)device.device_type, device.device_id);
 }

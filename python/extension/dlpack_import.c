@@ -26,14 +26,6 @@ static fr_dtype find_dtype(DLDataType type) {
 
 static int describe(const DLTensor *source, const char *name, int64_t *strides,
                     fr_host_array *array) {
-    /* Pinned memory is ordinary memory to the CPU. */
-    DLDeviceType device = source->device.device_type;
-    if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
-        PyErr_Format(PyExc_BufferError,
-                     "%s is on DLPack device type %d, which Ferrule cannot use; move it to the CPU",
-                     name, (int)device);
-        return -1;
-    }
     array->dtype = find_dtype(source->dtype);
     if (array->dtype == FR_DTYPE_DEFAULT) {
         PyErr_Format(PyExc_BufferError,
@@ -41,7 +33,6 @@ static int describe(const DLTensor *source, const char *name, int64_t *strides,
                      source->dtype.code, source->dtype.bits, source->dtype.lanes);
         return -1;
     }
-    array->data = source->data ? (char *)source->data + source->byte_offset : NULL;
     array->ndim = source->ndim;
     array->shape = source->shape;
     array->strides = source->strides ? strides : NULL;
@@ -55,10 +46,29 @@ static int describe(const DLTensor *source, const char *name, int64_t *strides,
     return 0;
 }
 
+/* Pinned memory is ordinary memory to the CPU. */
+static bool is_host(int device) {
+    return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost;
+}
+
+static int wrap(const DLTensor *source, const char *name, fr_host_array *array,
+                fr_tensor **tensor) {
+    if (is_host((int)source->device.device_type)) {
+        array->data = source->data ? (char *)source->data + source->byte_offset : NULL;
+        return check(fr_tensor_wrap(array, tensor));
+    }
+    fr_queue *queue =
+        find_dlpack_queue((int)source->device.device_type, source->device.device_id, name);
+    array->data = source->data;
+    if (queue && check(fr_tensor_import(queue, array, (int64_t)source->byte_offset, tensor)) < 0)
+        return add_context(PyExc_BufferError, name, "cannot be shared");
+    return queue ? 0 : -1;
+}
+
 static fr_tensor *adopt(const DLTensor *source, const char *name, fr_host_array array) {
     int64_t strides[FR_MAX_DIMS];
     fr_tensor *tensor = NULL;
-    if (describe(source, name, strides, &array) < 0 || check(fr_tensor_wrap(&array, &tensor)) < 0)
+    if (describe(source, name, strides, &array) < 0 || wrap(source, name, &array, &tensor) < 0)
         release_quietly(array.release, array.owner);
     return tensor;
 }
@@ -92,11 +102,29 @@ static fr_tensor *import_capsule(PyObject *capsule, const char *name) {
     return NULL;
 }
 
-static PyObject *ask_for_capsule(PyObject *method, const import_request *request) {
-    PyObject *options = Py_BuildValue(
-        "{s:(ii),s:N,s:O}", "max_version", DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION, "dl_device",
-        request->to_cpu ? Py_BuildValue("(ii)", kDLCPU, 0) : Py_NewRef(Py_None), "copy",
-        must_share(request) ? Py_False : Py_None);
+/* The stream that the producer must order its work before, or None. Whatever is wrong with its
+ * device shows again when the capsule is read. */
+static PyObject *stream_for(PyObject *object, const import_request *request) {
+    PyObject *device =
+        request->to_cpu ? NULL : PyObject_CallMethod(object, "__dlpack_device__", NULL);
+    int type, index;
+    int64_t stream;
+    fr_queue *queue = device && PyArg_ParseTuple(device, "ii", &type, &index) && !is_host(type)
+                          ? find_dlpack_queue(type, index, request->name)
+                          : NULL;
+    Py_XDECREF(device);
+    PyErr_Clear();
+    return queue && fr_queue_dlpack_stream(queue, &stream) ? PyLong_FromLongLong(stream)
+                                                           : Py_NewRef(Py_None);
+}
+
+static PyObject *ask_for_capsule(PyObject *object, PyObject *method,
+                                 const import_request *request) {
+    PyObject *options =
+        Py_BuildValue("{s:N,s:(ii),s:N,s:O}", "stream", stream_for(object, request), "max_version",
+                      DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION, "dl_device",
+                      request->to_cpu ? Py_BuildValue("(ii)", kDLCPU, 0) : Py_NewRef(Py_None),
+                      "copy", must_share(request) ? Py_False : Py_None);
     PyObject *nothing = options ? PyTuple_New(0) : NULL;
     PyObject *capsule = nothing ? PyObject_Call(method, nothing, options) : NULL;
     Py_XDECREF(options);
@@ -112,7 +140,7 @@ fr_tensor *import_dlpack(PyObject *object, const import_request *request) {
     if (PyCapsule_CheckExact(object))
         return import_capsule(object, request->name);
     PyObject *method = PyObject_GetAttrString(object, "__dlpack__");
-    PyObject *capsule = method ? ask_for_capsule(method, request) : NULL;
+    PyObject *capsule = method ? ask_for_capsule(object, method, request) : NULL;
     fr_tensor *tensor = capsule ? import_capsule(capsule, request->name) : NULL;
     Py_XDECREF(method);
     Py_XDECREF(capsule);

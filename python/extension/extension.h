@@ -66,6 +66,12 @@ PyObject *device_object(fr_queue *queue);
 /* A Device, a Queue or a device string, as a queue that lives as long as the object. */
 int to_queue(PyObject *object, void *queue);
 
+/* The same for the name that a pickle holds. Where that device is absent it warns, and gives the
+ * CPU. */
+int to_stored_queue(PyObject *name, void *queue);
+/* The device of a DLPack type and id, or NULL with a BufferError. */
+fr_queue *find_dlpack_queue(int type, int index, const char *name);
+
 /* ---- array.c ---- */
 
 int add_array(PyObject *module);
@@ -154,6 +160,10 @@ PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_m
 int add_linear(PyObject *module);
 int add_parts(PyObject *module);
 int add_calibration(PyObject *module);
+int add_fallback(PyObject *module);
+int add_pickling(PyObject *module);
+/* Array.__reduce__ */
+PyObject *reduce_array(PyObject *self, PyObject *unused);
 int add_fc(PyObject *module);
 int add_histograms(PyObject *module);
 int add_histogram_state(PyObject *module);

@@ -61,7 +61,8 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddStringConstant(module, "__version__", fr_version()) < 0 ||
         add_dtypes(module) < 0 || add_devices(module) < 0 || add_array(module) < 0 ||
         add_creation(module) < 0 || add_linear(module) < 0 || add_fc(module) < 0 ||
-        add_parts(module) < 0 || add_calibration(module) < 0 || add_histograms(module) < 0 ||
+        add_parts(module) < 0 || add_fallback(module) < 0 || add_pickling(module) < 0 ||
+        add_calibration(module) < 0 || add_histograms(module) < 0 ||
         add_histogram_state(module) < 0)
         Py_CLEAR(module);
     return module;

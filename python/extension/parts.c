@@ -22,9 +22,11 @@ static PyObject *layer_parts(PyObject *Py_UNUSED(module), PyObject *object) {
 }
 
 static PyObject *layer_from_parts(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *parts;
+    PyObject *parts, *device;
+    int is_pickled = false;
     fr_queue *queue = NULL;
-    if (!PyArg_ParseTuple(args, "O!O&", &PyDict_Type, &parts, to_queue, &queue))
+    if (!PyArg_ParseTuple(args, "O!O|p", &PyDict_Type, &parts, &device, &is_pickled) ||
+        !(is_pickled ? to_stored_queue : to_queue)(device, &queue))
         return NULL;
     fr_tensor *tensors[FR_LINEAR_PARTS] = {NULL};
     int status = 0;
@@ -48,14 +50,14 @@ PyObject *reduce_layer(PyObject *self, PyObject *Py_UNUSED(unused)) {
     fr_linear *layer = NULL;
     if (!to_layer(self, &layer))
         return NULL;
-    return Py_BuildValue("O(Ns)", rebuild, layer_parts(NULL, self),
-                         fr_device_string(fr_queue_device(fr_linear_queue(layer))));
+    return Py_BuildValue("O(NsO)", rebuild, layer_parts(NULL, self),
+                         fr_device_string(fr_queue_device(fr_linear_queue(layer))), Py_True);
 }
 
 static PyMethodDef functions[] = {
     {"layer_parts", layer_parts, METH_O, "layer_parts(layer, /)\n--\n\n"},
     {"layer_from_parts", layer_from_parts, METH_VARARGS,
-     "layer_from_parts(parts, device, /)\n--\n\n"},
+     "layer_from_parts(parts, device, is_pickled=False, /)\n--\n\n"},
     {0},
 };
 

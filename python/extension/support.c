@@ -13,6 +13,8 @@ static PyObject *exception_for(fr_status status) {
         return PyExc_TypeError;
     case FR_ERROR_MEMORY:
         return PyExc_MemoryError;
+    case FR_ERROR_FILE:
+        return PyExc_OSError;
     default:
         return device_error;
     }
@@ -21,7 +23,9 @@ static PyObject *exception_for(fr_status status) {
 int check(fr_status status) {
     if (status == FR_OK)
         return 0;
-    PyErr_Format(exception_for(status), "%s", fr_last_error());
+    /* A warning that was made an error has raised already. */
+    if (status != FR_UNSUPPORTED || !PyErr_Occurred())
+        PyErr_Format(exception_for(status), "%s", fr_last_error());
     return -1;
 }
 

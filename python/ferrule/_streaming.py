@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ferrule._columns import entries, is_scalar, prepare, split_columns
-from ferrule._core import Device, DeviceError, HistogramState, Queue
+from ferrule._core import Device, HistogramState, Queue, stored_device
 from ferrule._histograms import for_each_dimension
 from ferrule._pieces import Pieces
 
@@ -220,11 +220,7 @@ class Histogram:
                 f"this Histogram was pickled in format {stored.get('version')!r}, but this Ferrule "
                 f"reads format {PICKLE_VERSION}; upgrade it"
             )
-        try:
-            device = Device(stored["device"])
-        except (DeviceError, ValueError) as error:
-            warnings.warn(f"loading a Histogram on the CPU, since: {error}", stacklevel=2)
-            device = Device("cpu")
+        device = stored_device(stored["device"])
         edges = tuple(stored["edges"])
         state = HistogramState(edges, (None,) * len(edges), device)
         state.load(stored["values"], stored["variances"], stored["nan_count"])

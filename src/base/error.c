@@ -46,6 +46,14 @@ fr_phrase fr_quote(const char *text) {
     return phrase;
 }
 
+fr_phrase fr_path_phrase(const char *path) {
+    size_t skipped = strlen(path) > FR_LONGEST_QUOTE ? strlen(path) - FR_LONGEST_QUOTE : 0;
+    fr_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s%.250s", skipped ? "..." : "",
+             fr_quote(path + skipped).text);
+    return phrase;
+}
+
 fr_phrase fr_shape_phrase(int ndim, const int64_t *shape) {
     fr_phrase phrase = {"["};
     for (int axis = 0; axis < ndim; axis++)

@@ -31,6 +31,8 @@ typedef struct fr_phrase {
 
 /* A user's text in quotes, shortened, with everything but printable ASCII escaped. */
 fr_phrase fr_quote(const char *text);
+/* The same, but a long path keeps its end, which says the most. */
+fr_phrase fr_path_phrase(const char *path);
 /* "[3072, 768]" */
 fr_phrase fr_shape_phrase(int ndim, const int64_t *shape);
 /* Adds `item` to a list separated by commas. */

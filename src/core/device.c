@@ -56,6 +56,17 @@ const char *fr_device_name(const fr_device *device) {
     return device->info.name;
 }
 
+int fr_device_dlpack_type(const fr_device *device) {
+    return device->is_cpu ? 1 : device->backend->dlpack_type;
+}
+
+bool fr_queue_dlpack_stream(const fr_queue *queue, int64_t *stream) {
+    const fr_backend *backend = queue->device->backend;
+    if (backend->export_queue)
+        *stream = backend->export_queue(queue->target);
+    return backend->export_queue != NULL;
+}
+
 fr_queue *fr_device_queue(fr_device *device) {
     return &device->default_queue;
 }

@@ -1,7 +1,10 @@
 #include "core/dispatch.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/size.h"
+#include "core/fallback.h"
+#include "core/registry.h"
 
 static fr_status find_primitive(const fr_queue *queue, fr_primitive_id id, fr_primitive *found) {
     const fr_backend *backend = queue->device->backend;
@@ -13,13 +16,14 @@ static fr_status find_primitive(const fr_queue *queue, fr_primitive_id id, fr_pr
     return found->run ? FR_OK : FR_UNSUPPORTED;
 }
 
-/* A device declines without a message, and its errors do not know the operation's name. */
-static fr_status explain(fr_status status, const char *operation, const fr_device *device) {
-    if (status == FR_UNSUPPORTED)
-        return fr_fail(status, "%s: %s has no kernel for this case", operation, device->string);
-    if (status != FR_OK)
-        return fr_fail(status, "%s: %s", operation, fr_last_error());
-    return FR_OK;
+bool fr_has_primitive(const fr_queue *queue, fr_primitive_id id) {
+    fr_primitive primitive;
+    return find_primitive(queue, id, &primitive) == FR_OK;
+}
+
+/* A device's errors do not know the operation's name. */
+static fr_status explain(fr_status status, const char *operation) {
+    return status == FR_OK ? FR_OK : fr_fail(status, "%s: %s", operation, fr_last_error());
 }
 
 static fr_status check_devices(const fr_launch *launch) {
@@ -39,6 +43,8 @@ static fr_status check_devices(const fr_launch *launch) {
 static fr_status submit(const fr_launch *launch, fr_queue *queue) {
     fr_primitive primitive;
     FR_TRY(find_primitive(queue, launch->primitive, &primitive));
+    if (launch->prepared && launch->prepared->is_only_twin)
+        return FR_UNSUPPORTED;
     for (int i = 0; i < launch->operand_count; i++)
         if (launch->operands[i].tensor)
             FR_TRY(fr_submit_after(queue, &launch->operands[i].tensor->buffer->usage));
@@ -47,33 +53,66 @@ static fr_status submit(const fr_launch *launch, fr_queue *queue) {
     return primitive.run(queue->target, launch->args);
 }
 
-fr_status fr_dispatch(const fr_launch *launch) {
-    FR_TRY(check_devices(launch));
-    if (launch->is_empty)
-        return FR_OK;
+fr_status fr_run_natively(const fr_launch *launch) {
     fr_queue *queue = launch->operands[0].tensor->queue;
     fr_submit_begin(queue);
     fr_status status = submit(launch, queue);
     fr_submit_end(queue);
-    return explain(status, launch->operation, queue->device);
+    return status;
+}
+
+fr_status fr_dispatch(const fr_launch *launch) {
+    FR_TRY(check_devices(launch));
+    if (launch->is_empty)
+        return FR_OK;
+    fr_status status = fr_run_natively(launch);
+    return explain(status == FR_UNSUPPORTED ? fr_fall_back(launch) : status, launch->operation);
+}
+
+static fr_status create(fr_queue *queue, fr_primitive_id id, const void *form,
+                        fr_prepared *prepared) {
+    fr_primitive *primitive = &prepared->primitive;
+    FR_TRY(find_primitive(queue, id, primitive));
+    if (!primitive->create || !primitive->export_form || !primitive->destroy)
+        return FR_UNSUPPORTED;
+    fr_submit_begin(queue);
+    fr_status status = primitive->create(queue->target, form, &prepared->object, &prepared->bytes);
+    fr_submit_end(queue);
+    if (status == FR_OK)
+        prepared->usage.queue = fr_queue_retain(queue);
+    return status;
+}
+
+fr_status fr_prepare_twin(fr_primitive_id id, const void *form, fr_prepared *prepared) {
+    fr_queue *cpu = NULL;
+    FR_TRY(fr_queue_or_cpu(&cpu));
+    fr_prepared *twin = fr_allocate(sizeof *twin, "a fallback"), *none = NULL;
+    if (!twin)
+        return FR_ERROR_MEMORY;
+    *twin = (fr_prepared){.device = cpu->device};
+    fr_status status = create(cpu, id, form, twin);
+    if (status == FR_OK && atomic_compare_exchange_strong(&prepared->twin, &none, twin))
+        return FR_OK;
+    if (status == FR_OK)
+        fr_destroy_prepared(twin);
+    fr_free(twin);
+    return status;
 }
 
 fr_status fr_prepare(const char *operation, fr_queue *queue, fr_primitive_id id, const void *form,
                      fr_prepared *prepared) {
-    fr_primitive *primitive = &prepared->primitive;
-    fr_status status = find_primitive(queue, id, primitive);
-    if (status != FR_OK || !primitive->create || !primitive->export_form || !primitive->destroy)
-        return explain(FR_UNSUPPORTED, operation, queue->device);
-    fr_submit_begin(queue);
-    status = primitive->create(queue->target, form, &prepared->object, &prepared->bytes);
-    fr_submit_end(queue);
-    FR_TRY(explain(status, operation, queue->device));
     prepared->device = queue->device;
-    prepared->usage.queue = fr_queue_retain(queue);
-    return FR_OK;
+    fr_status status = create(queue, id, form, prepared);
+    prepared->is_only_twin = status == FR_UNSUPPORTED;
+    if (prepared->is_only_twin && (status = fr_prepare_twin(id, form, prepared)) == FR_OK)
+        prepared->bytes = atomic_load(&prepared->twin)->bytes;
+    return explain(status, operation);
 }
 
 fr_status fr_export_prepared(fr_prepared *prepared, fr_queue *queue, const void *form) {
+    fr_prepared *twin = atomic_load(&prepared->twin);
+    if (twin)
+        return fr_export_prepared(twin, twin->usage.queue, form);
     fr_submit_begin(queue);
     fr_status status = fr_submit_after(queue, &prepared->usage);
     if (status == FR_OK)
@@ -83,28 +122,10 @@ fr_status fr_export_prepared(fr_prepared *prepared, fr_queue *queue, const void 
 }
 
 void fr_destroy_prepared(fr_prepared *prepared) {
-    fr_submit_free(&prepared->usage, prepared->primitive.destroy, prepared->object);
-}
-
-static fr_status transfer(const fr_tensor *tensor, const void *from_host, void *to_host) {
-    fr_queue *queue = tensor->queue;
-    const fr_backend *backend = queue->device->backend;
-    void *memory = tensor->view.memory;
-    int64_t offset = tensor->view.offset + tensor->low;
-    size_t bytes = (size_t)(tensor->high - tensor->low);
-    fr_submit_begin(queue);
-    fr_status status = fr_submit_after(queue, &tensor->buffer->usage);
-    if (status == FR_OK)
-        status = to_host ? backend->copy_out(queue->target, memory, offset, to_host, bytes)
-                         : backend->copy_in(queue->target, memory, offset, from_host, bytes);
-    fr_submit_end(queue);
-    return explain(status, "copy", queue->device);
-}
-
-fr_status fr_upload(fr_tensor *tensor, const void *host) {
-    return transfer(tensor, host, NULL);
-}
-
-fr_status fr_download(const fr_tensor *tensor, void *host) {
-    return transfer(tensor, NULL, host);
+    fr_prepared *twin = atomic_load(&prepared->twin);
+    if (twin)
+        fr_destroy_prepared(twin);
+    fr_free(twin);
+    if (!prepared->is_only_twin)
+        fr_submit_free(&prepared->usage, prepared->primitive.destroy, prepared->object);
 }

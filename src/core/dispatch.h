@@ -12,6 +12,11 @@ typedef struct fr_prepared {
     size_t bytes;
     const fr_device *device;
     fr_usage usage;
+    /* The same object on the CPU, for fallback. It is all there is if the device has no such
+     * primitive, and is otherwise made by `make_twin` when the device first declines a call. */
+    _Atomic(struct fr_prepared *) twin;
+    bool is_only_twin;
+    fr_status (*make_twin)(struct fr_prepared *self);
 } fr_prepared;
 
 typedef struct fr_operand {
@@ -27,22 +32,29 @@ typedef struct fr_launch {
     const fr_operand *operands; /* every tensor in `args`; the first picks the queue */
     int operand_count;
     bool is_empty; /* there is nothing to compute, so only the checks run */
+    /* Optional, for a fallback: does part of the work on the device after all, and changes the
+     * CPU's arguments to say so. It may decline. */
+    fr_status (*assist)(void *context, void *host_args);
+    void *assist_context;
+    const char *assisted_operation; /* what such a fallback is called */
 } fr_launch;
 
 #define FR_OPERANDS(...)                     \
     .operands = (fr_operand[]){__VA_ARGS__}, \
     .operand_count = FR_COUNT_OF(((fr_operand[]){__VA_ARGS__}))
 
-/* Checks that everything is on one device, orders the queues, and runs the device's kernel. */
+/* Checks that everything is on one device, orders the queues, and runs the device's kernel, or else
+ * falls back. */
 fr_status fr_dispatch(const fr_launch *launch);
+/* Only the middle part, which gives FR_UNSUPPORTED with no message. */
+fr_status fr_run_natively(const fr_launch *launch);
+bool fr_has_primitive(const fr_queue *queue, fr_primitive_id id);
 
 fr_status fr_prepare(const char *operation, fr_queue *queue, fr_primitive_id id, const void *form,
                      fr_prepared *prepared);
+/* Gives `prepared` a twin, unless another thread has. */
+fr_status fr_prepare_twin(fr_primitive_id id, const void *form, fr_prepared *prepared);
 fr_status fr_export_prepared(fr_prepared *prepared, fr_queue *queue, const void *form);
 void fr_destroy_prepared(fr_prepared *prepared);
-
-/* Copy the bytes that a tensor spans, `high - low` of them, from or to the host. */
-fr_status fr_upload(fr_tensor *tensor, const void *host);
-fr_status fr_download(const fr_tensor *tensor, void *host);
 
 #endif

@@ -11,6 +11,7 @@
 #include "core/device.h"
 #include "core/device_string.h"
 #include "core/parallel.h"
+#include "core/plugins.h"
 #include "core/thread_count.h"
 #include "devices/cpu/cpu.h"
 
@@ -18,7 +19,8 @@ enum { MOST_TYPES = 64 };
 
 /* A type is opened on first use, so that CPU work never wakes another vendor's driver. */
 typedef struct device_type {
-    fr_backend backend;
+    fr_backend backend; /* only a type, for a built-in one that has not been loaded */
+    fr_plugin_entry entry;
     bool opened;
     int32_t count;
     fr_device *devices;
@@ -40,19 +42,12 @@ static device_type types[MOST_TYPES]; /* the CPU first */
 static int type_count;
 static _Atomic(fr_device *) cpu; /* once opened; saves taking the lock */
 
-static void add_absent_type(const char *name, const char *why) {
-    device_type *type = &types[type_count++];
-    type->backend.type = name;
-    type->opened = true;
-    snprintf(type->why_none, sizeof type->why_none, "%s", why);
-}
-
 static void lock_registry(void) {
     pthread_mutex_lock(&lock);
     if (type_count == 0) {
         types[type_count++].backend = *fr_cpu_backend(&host);
-        add_absent_type("opencl", "this build of Ferrule has no OpenCL back end");
-        add_absent_type("cuda", "this build of Ferrule has no CUDA back end");
+        types[type_count++].backend.type = "opencl";
+        types[type_count++].backend.type = "cuda";
     }
 }
 
@@ -65,7 +60,60 @@ __attribute__((constructor)) static void prepare_for_forks(void) {
     pthread_atfork(lock_registry, unlock_registry, unlock_registry);
 }
 
+static fr_status check_backend(const fr_backend *backend) {
+    if (backend->major != FR_PLUGIN_MAJOR)
+        return fr_fail(FR_ERROR_DEVICE,
+                       "the back end was built for version %u of the plug-in interface, but this "
+                       "Ferrule has version %d",
+                       (unsigned)backend->major, FR_PLUGIN_MAJOR);
+    const char *type = backend->type ? backend->type : "";
+    size_t length = fr_type_length(type);
+    if (length == 0 || length > FR_LONGEST_TYPE || type[length])
+        return fr_fail(FR_ERROR_VALUE,
+                       "invalid device type %s: use up to %d letters, digits and underscores, and "
+                       "do not start with a digit",
+                       fr_quote(type).text, FR_LONGEST_TYPE);
+    if (!backend->count_devices || !backend->allocate || !backend->free || !backend->copy_in ||
+        !backend->copy_out)
+        return fr_fail(FR_ERROR_VALUE,
+                       "the %s back end needs all of count_devices, allocate, free, copy_in and "
+                       "copy_out",
+                       type);
+    int queues = !!backend->queue_create + !!backend->queue_wait + !!backend->queue_destroy;
+    int events = !!backend->event_record + !!backend->event_await + !!backend->event_destroy;
+    if (queues % 3 != 0 || events % 3 != 0)
+        return fr_fail(FR_ERROR_VALUE, "the %s back end needs all three %s callbacks, or none",
+                       type, queues % 3 != 0 ? "queue" : "event");
+    if ((!!backend->dlpack_type + !!backend->export_memory + !!backend->import_memory) % 3 != 0)
+        return fr_fail(
+            FR_ERROR_VALUE,
+            "the %s back end needs all of dlpack_type, export_memory and import_memory, or none",
+            type);
+    return FR_OK;
+}
+
+static fr_status read_backend(fr_plugin_entry entry, fr_backend *backend) {
+    const fr_backend *theirs = entry(&host);
+    if (!theirs)
+        return fr_fail(FR_ERROR_DEVICE, "the back end's entry point returned NULL");
+    fr_read_sized(backend, sizeof *backend, theirs);
+    return check_backend(backend);
+}
+
+static fr_status load_built_in(device_type *type) {
+    fr_plugin_entry entry;
+    fr_backend backend;
+    FR_TRY(fr_open_built_in(type->backend.type, &entry));
+    FR_TRY(read_backend(entry, &backend));
+    backend.type = type->backend.type;
+    type->backend = backend;
+    type->entry = entry;
+    return FR_OK;
+}
+
 static fr_status start_devices(device_type *type) {
+    if (!type->backend.count_devices)
+        FR_TRY(load_built_in(type));
     int32_t count = 0;
     FR_TRY(type->backend.count_devices(&count));
     if (count < 1)
@@ -148,9 +196,14 @@ static fr_status find_locked(const char *name, size_t length, int64_t index, fr_
 }
 
 static fr_status find(const char *name, size_t length, int64_t index, fr_device **device) {
+    if (length != strlen("cpu") || strncmp(name, "cpu", length) != 0)
+        fr_discover_plugins();
     lock_registry();
     fr_status status = find_locked(name, length, index, device);
     unlock_registry();
+    fr_absence failure;
+    if (status == FR_ERROR_VALUE && fr_plugin_failure_at(0, &failure))
+        fr_set_error(status, "%s. Also, %s", fr_last_error(), failure.reason);
     return status;
 }
 
@@ -181,6 +234,7 @@ fr_status fr_devices(fr_device **devices, size_t capacity, size_t *count) {
     FR_REQUIRE("devices", count);
     if (capacity > 0)
         FR_REQUIRE("devices", devices);
+    fr_discover_plugins();
     fr_status status = FR_OK;
     lock_registry();
     for (int i = 0; i < type_count && status == FR_OK; i++)
@@ -216,50 +270,32 @@ fr_status fr_cpu_isa(const char **name) {
     return FR_OK;
 }
 
-static fr_status check_backend(const fr_backend *backend) {
-    if (backend->major != FR_PLUGIN_MAJOR)
-        return fr_fail(FR_ERROR_DEVICE,
-                       "the back end was built for version %u of the plug-in interface, but this "
-                       "Ferrule has version %d",
-                       (unsigned)backend->major, FR_PLUGIN_MAJOR);
-    const char *type = backend->type ? backend->type : "";
-    size_t length = fr_type_length(type);
-    if (length == 0 || length > FR_LONGEST_TYPE || type[length])
-        return fr_fail(FR_ERROR_VALUE,
-                       "invalid device type %s: use up to %d letters, digits and underscores, and "
-                       "do not start with a digit",
-                       fr_quote(type).text, FR_LONGEST_TYPE);
-    if (!backend->count_devices || !backend->allocate || !backend->free || !backend->copy_in ||
-        !backend->copy_out)
-        return fr_fail(FR_ERROR_VALUE,
-                       "the %s back end needs all of count_devices, allocate, free, copy_in and "
-                       "copy_out",
-                       type);
-    int queues = !!backend->queue_create + !!backend->queue_wait + !!backend->queue_destroy;
-    int events = !!backend->event_record + !!backend->event_await + !!backend->event_destroy;
-    if (queues % 3 != 0 || events % 3 != 0)
-        return fr_fail(FR_ERROR_VALUE, "the %s back end needs all three %s callbacks, or none",
-                       type, queues % 3 != 0 ? "queue" : "event");
-    return FR_OK;
-}
-
 fr_status fr_register_backend(fr_plugin_entry entry) {
     FR_REQUIRE("register_backend", entry);
-    const fr_backend *theirs = entry(&host);
-    if (!theirs)
-        return fr_fail(FR_ERROR_DEVICE, "the back end's entry point returned NULL");
     fr_backend backend;
-    fr_read_sized(&backend, sizeof backend, theirs);
-    FR_TRY(check_backend(&backend));
+    FR_TRY(read_backend(entry, &backend));
 
     fr_status status = FR_OK;
     lock_registry();
-    if (find_type(backend.type, strlen(backend.type), strncmp))
+    const device_type *holder = find_type(backend.type, strlen(backend.type), strncmp);
+    if (holder && holder->entry != entry)
         status = fr_fail(FR_ERROR_VALUE, "the device type '%s' is already taken", backend.type);
-    else if (type_count == MOST_TYPES)
+    else if (!holder && type_count == MOST_TYPES)
         status = fr_fail(FR_ERROR_VALUE, "at most %d device types can be registered", MOST_TYPES);
-    else
-        types[type_count++].backend = backend;
+    else if (!holder)
+        types[type_count++] = (device_type){backend, .entry = entry};
     unlock_registry();
     return status;
+}
+
+bool fr_absence_at(size_t index, fr_absence *absence) {
+    const device_type *found = NULL;
+    lock_registry();
+    for (int i = 0; i < type_count && !found; i++)
+        if (types[i].opened && types[i].count == 0 && index-- == 0)
+            found = &types[i];
+    unlock_registry();
+    if (found)
+        *absence = (fr_absence){found->backend.type, found->why_none, false};
+    return found || fr_plugin_failure_at(index, absence);
 }

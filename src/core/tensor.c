@@ -86,6 +86,9 @@ static fr_status add_buffer(fr_tensor *tensor) {
 static void release_buffer(fr_buffer *buffer) {
     if (!buffer || !fr_drop_reference(&buffer->references))
         return;
+    /* The owner may reuse its memory at once. */
+    if (buffer->release)
+        fr_queue_synchronize(buffer->usage.queue);
     if (buffer->allocated)
         fr_submit_free(&buffer->usage, buffer->usage.queue->device->backend->free, buffer->memory);
     else
@@ -125,6 +128,57 @@ fr_status fr_tensor_wrap(const fr_host_array *array, fr_tensor **tensor) {
     fr_tensor *made;
     FR_TRY(lay_out(NULL, array->dtype, array->ndim, array->shape, array->strides, &made));
     return fr_tensor_deliver(adopt_host_array(made, array), made, tensor);
+}
+
+static fr_status check_shares(const fr_device *device) {
+    if (!device->backend->dlpack_type)
+        return fr_fail(FR_UNSUPPORTED, "%s cannot share its memory with other libraries",
+                       device->string);
+    return FR_OK;
+}
+
+fr_status fr_tensor_import(fr_queue *queue, const fr_host_array *array, int64_t offset,
+                           fr_tensor **tensor) {
+    FR_REQUIRE("tensor", queue);
+    FR_REQUIRE("tensor", array);
+    FR_REQUIRE("tensor", tensor);
+    FR_TRY(check_shares(queue->device));
+    FR_LOCAL(made);
+    FR_TRY(lay_out(queue, array->dtype, array->ndim, array->shape, array->strides, &made));
+    if (array->flags & ~(uint32_t)FR_READ_ONLY || (!array->data && made->count > 0))
+        return fr_fail(FR_ERROR_VALUE,
+                       "tensor: a device's array needs a handle, and has no flag but FR_READ_ONLY");
+    FR_TRY(add_buffer(made));
+    fr_buffer *buffer = made->buffer;
+    const fr_backend *backend = queue->device->backend;
+    FR_TRY(array->data ? backend->import_memory(queue->target, array->data, &buffer->memory)
+                       : backend->allocate(queue->target, 1, &buffer->memory));
+    buffer->allocated = true;
+    buffer->release = array->release;
+    buffer->owner = array->owner;
+    made->view.memory = buffer->memory;
+    made->view.offset = offset;
+    made->view.flags = array->flags;
+    *tensor = fr_take(&made);
+    return FR_OK;
+}
+
+fr_status fr_tensor_export(const fr_tensor *tensor, const int64_t *stream, void **native,
+                           int64_t *offset) {
+    FR_REQUIRE("tensor", tensor);
+    FR_REQUIRE("tensor", native);
+    FR_REQUIRE("tensor", offset);
+    fr_queue *queue = tensor->queue;
+    FR_TRY(check_shares(queue->device));
+    fr_submit_begin(queue);
+    fr_status status = fr_submit_after(queue, &tensor->buffer->usage);
+    if (status == FR_OK)
+        status = queue->device->backend->export_memory(queue->target, tensor->view.memory, stream,
+                                                       native);
+    fr_submit_end(queue);
+    if (status == FR_OK)
+        *offset = tensor->view.offset;
+    return status;
 }
 
 static fr_status allocate_elements(fr_tensor *tensor) {

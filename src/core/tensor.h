@@ -7,7 +7,7 @@
 typedef struct fr_buffer {
     fr_references references;
     void *memory;
-    bool allocated; /* by the device; else it is the caller's */
+    bool allocated; /* the device must free the handle */
     void (*release)(void *owner);
     void *owner;
     fr_usage usage;

@@ -9,8 +9,8 @@ FR_ELEMENT uint32_t fr_pick_bits(int condition, uint32_t yes, uint32_t no) {
     return (yes & mask) | (no & ~mask);
 }
 
-FR_ELEMENT float fr_from_bfloat16(uint16_t half) {
-    return fr_bits_float((uint32_t)half << 16);
+FR_ELEMENT float fr_from_bfloat16(uint16_t narrow) {
+    return fr_bits_float((uint32_t)narrow << 16);
 }
 
 FR_ELEMENT uint16_t fr_to_bfloat16(float value) {
@@ -20,12 +20,12 @@ FR_ELEMENT uint16_t fr_to_bfloat16(float value) {
     return (uint16_t)(fr_pick_bits(is_nan, bits | 0x00400000U, rounded) >> 16);
 }
 
-FR_ELEMENT float fr_from_float16(uint16_t half) {
-    uint32_t magnitude = half & 0x7fffU;
+FR_ELEMENT float fr_from_float16(uint16_t narrow) {
+    uint32_t magnitude = narrow & 0x7fffU;
     uint32_t rebias = fr_pick_bits(magnitude >= 0x7c00U, 224U << 23, 112U << 23);
     uint32_t subnormal = fr_float_bits((float)(int)magnitude * 0x1p-24F);
     uint32_t bits = fr_pick_bits(magnitude < 0x400U, subnormal, (magnitude << 13) + rebias);
-    return fr_bits_float(bits | ((half & 0x8000U) << 16));
+    return fr_bits_float(bits | ((narrow & 0x8000U) << 16));
 }
 
 FR_ELEMENT uint16_t fr_to_float16(float value) {
@@ -34,10 +34,10 @@ FR_ELEMENT uint16_t fr_to_float16(float value) {
     uint32_t normal = (magnitude - (112U << 23) + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
     /* Beside 0.5, floats are 2^-24 apart, just as float16's subnormals are. */
     uint32_t subnormal = fr_float_bits(fr_bits_float(magnitude) + 0.5F) - fr_float_bits(0.5F);
-    uint32_t half = fr_pick_bits(magnitude < (113U << 23), subnormal, normal);
-    half = fr_pick_bits(magnitude >= (143U << 23), 0x7c00U, half);
-    half = fr_pick_bits(magnitude > 0x7f800000U, 0x7e00U, half);
-    return (uint16_t)(half | ((bits >> 16) & 0x8000U));
+    uint32_t narrow = fr_pick_bits(magnitude < (113U << 23), subnormal, normal);
+    narrow = fr_pick_bits(magnitude >= (143U << 23), 0x7c00U, narrow);
+    narrow = fr_pick_bits(magnitude > 0x7f800000U, 0x7e00U, narrow);
+    return (uint16_t)(narrow | ((bits >> 16) & 0x8000U));
 }
 
 #endif

@@ -16,14 +16,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are little-endian");
 
-fr_phrase fr_path_phrase(const char *path) {
-    size_t skipped = (size_t)fr_max((int64_t)strlen(path) - FR_LONGEST_QUOTE, 0);
-    fr_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%s%.250s", skipped ? "..." : "",
-             fr_quote(path + skipped).text);
-    return phrase;
-}
-
 fr_status fr_fail_to(const char *verb, const fr_phrase *path) {
     char reason[128] = "";
     strerror_r(errno, reason, sizeof reason);

@@ -16,8 +16,6 @@ struct fr_file {
 /* NULL if there is none. */
 const fr_stored *fr_find_stored(const fr_file *file, const char *name);
 
-/* Quoted. A long path keeps its end, which says the most. */
-fr_phrase fr_path_phrase(const char *path);
 /* Fails with what errno says. */
 fr_status fr_fail_to(const char *verb, const fr_phrase *path);
 

@@ -1,9 +1,9 @@
 /* Copies and casts, within a device and between devices. */
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "core/dispatch.h"
 #include "core/layout.h"
+#include "core/mirror.h"
 
 static fr_status run_copy_kernel(const fr_tensor *source, fr_tensor *destination) {
     fr_copy_args args = {sizeof args, &source->view, &destination->view};
@@ -13,26 +13,6 @@ static fr_status run_copy_kernel(const fr_tensor *source, fr_tensor *destination
         .args = &args,
         FR_OPERANDS({"the source", source}, {"the destination", destination}),
     });
-}
-
-/* A host tensor with the same layout as `source`, and its bytes. */
-static fr_status mirror_on_host(const fr_tensor *source, fr_tensor **mirror) {
-    char *span = fr_allocate((size_t)(source->high - source->low), "a copy to the host");
-    if (!span)
-        return FR_ERROR_MEMORY;
-    fr_host_array array = {.data = span - source->low,
-                           .dtype = source->view.dtype,
-                           .ndim = source->view.ndim,
-                           .shape = source->view.shape,
-                           .strides = source->view.strides,
-                           .release = fr_free,
-                           .owner = span};
-    fr_status status = fr_download(source, span);
-    if (status == FR_OK)
-        status = fr_tensor_wrap(&array, mirror);
-    if (status != FR_OK)
-        fr_free(span);
-    return status;
 }
 
 static bool have_same_bytes(const fr_tensor *a, const fr_tensor *b) {
@@ -52,7 +32,7 @@ static fr_status copy_step(const fr_tensor *source, fr_tensor *destination, fr_t
     if (!from->is_cpu) {
         if (to->is_cpu && have_same_bytes(source, destination))
             return fr_download(source, fr_tensor_data(destination));
-        return mirror_on_host(source, stage);
+        return fr_mirror_on_host(source, true, stage);
     }
     if (have_same_bytes(source, destination))
         return fr_upload(destination, fr_tensor_data(source));

@@ -10,12 +10,32 @@
 #include "ops/options.h"
 #include "ops/transfer.h"
 
+/* The caller frees the form, even on failure. */
+static fr_status unpack(const fr_linear *layer, fr_linear_form *form) {
+    *form = layer->form;
+    FR_TRY(fr_linear_form_allocate(form));
+    return fr_export_prepared(layer->packed, layer->queue, form);
+}
+
+static fr_status make_twin(fr_prepared *packed) {
+    fr_linear_form form;
+    fr_status status =
+        unpack((fr_linear *)((char *)packed - offsetof(fr_linear, packed_storage)), &form);
+    if (status == FR_OK)
+        status = fr_prepare_twin(FR_PRIMITIVE_LINEAR, &form, packed);
+    fr_linear_form_free(&form);
+    return status;
+}
+
 fr_status fr_linear_pack(const fr_linear_form *form, fr_queue *queue, fr_linear **layer) {
     FR_TRY(fr_queue_or_cpu(&queue));
     fr_linear *made = fr_allocate(sizeof *made, "a layer");
     if (!made)
         return FR_ERROR_MEMORY;
-    *made = (fr_linear){.references = 1, .form = *form, .packed = &made->packed_storage};
+    *made = (fr_linear){.references = 1,
+                        .form = *form,
+                        .packed = &made->packed_storage,
+                        .packed_storage.make_twin = make_twin};
     made->form.codes = made->form.maxima = made->form.bias = made->form.input_scales = NULL;
     made->form.group_scales = NULL;
     fr_status status = fr_prepare("linear", queue, FR_PRIMITIVE_LINEAR, form, made->packed);
@@ -24,15 +44,13 @@ fr_status fr_linear_pack(const fr_linear_form *form, fr_queue *queue, fr_linear 
         return status;
     }
     made->queue = fr_queue_retain(queue);
-    *layer = made;
-    return FR_OK;
-}
-
-/* The caller frees the form, even on failure. */
-static fr_status unpack(const fr_linear *layer, fr_linear_form *form) {
-    *form = layer->form;
-    FR_TRY(fr_linear_form_allocate(form));
-    return fr_export_prepared(layer->packed, layer->queue, form);
+    if (made->packed->is_only_twin)
+        status = fr_split_weight_make(form, queue, &made->split);
+    if (status == FR_OK)
+        *layer = made;
+    else
+        fr_linear_release(made);
+    return status;
 }
 
 fr_status fr_linear_create(const fr_tensor *weight, const fr_linear_options *options,
@@ -114,6 +132,7 @@ void fr_linear_release(fr_linear *layer) {
         fr_linear_release(layer->owner);
     else
         fr_destroy_prepared(layer->packed);
+    fr_split_weight_free(&layer->split);
     fr_queue_release(layer->queue);
     fr_free(layer);
 }

@@ -134,7 +134,8 @@ static fr_status launch(const fr_linear_call *call, fr_tensor *result) {
                                    {"scale_max", call->factors},
                                    {"bias", call->bias},
                                    {"out_max", call->largest}};
-    return fr_dispatch(&(fr_launch){
+    fr_split_call split = {.layer = call->split_layer, .queue = call->x->queue};
+    fr_status status = fr_dispatch(&(fr_launch){
         .operation = call->operation,
         .primitive = FR_PRIMITIVE_LINEAR,
         .args = &args,
@@ -142,7 +143,12 @@ static fr_status launch(const fr_linear_call *call, fr_tensor *result) {
         .operands = operands,
         .operand_count = call->layer ? 3 : FR_COUNT_OF(operands),
         .is_empty = result->count == 0,
+        .assist = split.layer ? fr_split_multiply : NULL,
+        .assist_context = &split,
+        .assisted_operation = "linear, but for its product",
     });
+    fr_tensor_release(split.products);
+    return status;
 }
 
 /* A kernel may add to its result in place, but may not otherwise overlap it. And one that can meet
@@ -197,6 +203,7 @@ static fr_status apply(const fr_linear *layer, const fr_tensor *x, const fr_tens
     FR_REQUIRE("linear", layer);
     FR_REQUIRE("linear", x);
     const fr_linear_form *form = &layer->form;
+    const fr_linear *owner = layer->owner ? layer->owner : layer;
     fr_linear_call call = {.operation = "linear",
                            .columns = form->columns,
                            .depth = form->depth,
@@ -204,6 +211,7 @@ static fr_status apply(const fr_linear *layer, const fr_tensor *x, const fr_tens
                            .activation = form->activation,
                            .activation_alpha = form->activation_alpha,
                            .layer = layer->packed,
+                           .split_layer = owner->split.codes ? owner : NULL,
                            .x = x,
                            .x_max_name = "the layer's input_max",
                            .x_has_max = form->has_input_max,

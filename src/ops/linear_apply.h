@@ -12,6 +12,7 @@ typedef struct fr_linear_call {
     float activation_alpha;
     /* Either a packed layer, or a weight with the tensors that it is made of. */
     fr_prepared *layer;
+    const fr_linear *split_layer; /* the layer's owner, if the device can do only its product */
     const fr_linear_weights *weights;
     const fr_tensor *weight, *maxima, *factors, *bias;
 

@@ -4,6 +4,8 @@
 #include "base/size.h"
 #include "devices/cpu/kernels/simd.h"
 
+#include "element/rounding.h"
+
 float FR_KERNEL(largest)(const float *x, int64_t count) {
     fr_ints largest[2] = {0};
     for (int64_t i = 0; i < count; i += (int64_t)2 * FR_LANES) {
@@ -11,12 +13,6 @@ float FR_KERNEL(largest)(const float *x, int64_t count) {
         largest[1] = fr_max_ints(largest[1], fr_magnitude(fr_load_some(x, i + FR_LANES, count)));
     }
     return fr_bits_float((uint32_t)fr_max_of_lanes(fr_max_ints(largest[0], largest[1])));
-}
-
-/* In double, x * range is exact and the quotient cannot land on a tie by accident. */
-static int32_t round_exactly(float x, float maximum, float range) {
-    double clamped = x < -maximum ? -maximum : x < maximum ? x : maximum;
-    return maximum > 0 ? (int32_t)nearbyint(clamped * (double)range / (double)maximum) : 0;
 }
 
 /* Floats give the same answer unless they land near a tie. */
@@ -40,7 +36,8 @@ FR_INLINE bool round_block(const float *x, int64_t count, float maximum, float r
             << i;
     }
     for (; doubts && __builtin_ctzll(doubts) < count; doubts &= doubts - 1)
-        codes[__builtin_ctzll(doubts)] = round_exactly(x[__builtin_ctzll(doubts)], maximum, range);
+        codes[__builtin_ctzll(doubts)] =
+            fr_round_exactly(x[__builtin_ctzll(doubts)], maximum, (int32_t)range);
     return fr_lanes_greater(largest, (fr_ints)fr_splat(INFINITY)) != 0;
 }
 

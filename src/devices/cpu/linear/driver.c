@@ -62,8 +62,29 @@ static void load_block(const linear_job *job, worker_state *state, int64_t index
                                row_address(args->result, &run, RESULT, i),
                                row_address(args->addend, &run, ADDEND, i));
             fr_span x = fr_span_of_row(args->x, row_address(args->x, &run, X, i), 0);
-            fr_block_add(&state->block, &x, maximum_of(job, position));
+            if (args->products)
+                state->block.row_count++;
+            else
+                fr_block_add(&state->block, &x, maximum_of(job, position));
         }
+    }
+}
+
+/* In place of the product, where another device has done that. */
+static void finish_products(const linear_job *job, worker_state *state, fr_patch_of_results patch) {
+    const fr_cpu_layer *layer = job->layer;
+    int64_t columns = layer->outputs << layer->is_gated;
+    const float *products =
+        job->args->products + state->block_index * job->plan.block_rows * columns;
+    for (patch.rows = 1; patch.first_row < state->block.row_count;
+         patch.first_row++, products += columns) {
+        float *values =
+            memcpy(state->results.values[0], state->strip.bias, FR_STRIP * sizeof *values);
+        for (int64_t p = 0; p < state->strip.weights.panels; p++) {
+            fr_panel_rows rows = fr_rows_of(layer, state->strip.index * FR_STRIP_PANELS + p);
+            fr_cpu.kernels->add(values + p * FR_PANEL, products + rows.first, 1, rows.count);
+        }
+        fr_results_store(&state->results, &patch);
     }
 }
 
@@ -72,6 +93,8 @@ static void compute_strip(const linear_job *job, worker_state *state, int64_t st
     fr_patch_of_results patch = {.first_column = strip * width};
     patch.columns = (int32_t)fr_min(width, job->layer->outputs - patch.first_column);
     fr_strip_load(job->layer, strip, &state->strip);
+    if (job->args->products)
+        finish_products(job, state, patch);
     for (int32_t tile = 0; tile < state->block.tile_count; tile++) {
         patch.first_row = state->block.tiles[tile].first;
         patch.rows = state->block.tiles[tile].count;

@@ -1,0 +1,12 @@
+# Writes OUTPUT.c and OUTPUT.h, in which each of FILES is the string fr_text_<its name>.
+set(declarations "")
+set(definitions "")
+foreach(path ${FILES})
+  get_filename_component(name ${path} NAME_WE)
+  file(READ ${path} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
+  string(APPEND declarations "extern const char fr_text_${name}[];\n")
+  string(APPEND definitions "const char fr_text_${name}[] = {${bytes}0};\n")
+endforeach()
+file(WRITE ${OUTPUT}.h "${declarations}")
+file(WRITE ${OUTPUT}.c "${definitions}")

@@ -1,0 +1,165 @@
+/* FR_PRIMITIVE_HISTOGRAM */
+#include <stdlib.h>
+
+#include "base/floats.h"
+#include "devices/gpu/plan.h"
+#include "element/keys.h"
+
+enum {
+    /* Samples in a launch: few enough for 32-bit counts, and with several axes, for their cells to
+     * take little memory. */
+    MOST_SAMPLES = 1 << 30,
+    MOST_CELLS_KEPT = 1 << 22,
+    /* On a GPU, a larger table would leave room for too few groups at once. */
+    GPU_TABLE_BYTES = 32 << 10,
+    CPU_TABLE_BYTES = 256 << 10
+};
+
+static const fr_gpu_source source = {
+    "histogram", fr_text_histogram, {"SAMPLES", "SUMS", "TABLE_BYTES"}};
+static const uint64_t SIGN = UINT64_C(1) << 63;
+
+typedef struct axis_plan {
+    gpu_binning p;
+    void *thresholds;
+} axis_plan;
+
+static uint64_t bits_at(const fr_histogram_axis *axis, fr_dtype compared, int64_t index) {
+    return compared == FR_FLOAT32 ? ((const uint32_t *)axis->thresholds)[index]
+                                  : ((const uint64_t *)axis->thresholds)[index];
+}
+
+static uint64_t key_of(uint64_t bits, fr_dtype compared) {
+    if (fr_dtypes[compared].kind == FR_KIND_FLOAT)
+        return fr_key_of_float(bits, compared == FR_FLOAT32 ? UINT64_C(1) << 31 : SIGN);
+    return compared == FR_INT64 ? bits ^ SIGN : bits;
+}
+
+static fr_status send_thresholds(fr_target target, const fr_histogram_axis *axis, axis_plan *plan) {
+    int64_t count = axis->threshold_count, last = count - 1;
+    fr_dtype compared = fr_compared_dtype(axis->samples->dtype);
+    plan->p.threshold_count = axis->thresholds ? (int32_t)count : -1;
+    if (!axis->thresholds || count == 0)
+        return FR_OK;
+    void *scratch;
+    FR_TRY(fr_gpu_host->borrow_scratch((size_t)count * sizeof(uint64_t), &scratch));
+    uint64_t *keys = scratch;
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = key_of(bits_at(axis, compared, i), compared);
+    const float *floats = axis->thresholds;
+    const double *doubles = axis->thresholds;
+    double width = compared == FR_FLOAT32   ? (double)floats[last] - (double)floats[0]
+                   : compared == FR_FLOAT64 ? doubles[last] - doubles[0]
+                                            : (double)(keys[last] - keys[0]);
+    plan->p.origin =
+        fr_dtypes[compared].kind == FR_KIND_FLOAT ? bits_at(axis, compared, 0) : keys[0];
+    plan->p.scale = width > 1e-28 ? (float)((double)last / width) : 0;
+    fr_status status = fr_gpu_upload(target, keys, (size_t)count * sizeof *keys, &plan->thresholds);
+    fr_gpu_host->return_scratch(scratch);
+    return status;
+}
+
+/* A view whose offsets are each sample's first cell. */
+static fr_status lay_out_kept(const fr_histogram_args *args, int64_t cells, gpu_layout *layout) {
+    const fr_view *samples = args->axes[0]->samples;
+    int64_t strides[FR_MAX_DIMS] = {0};
+    for (int axis = samples->ndim - 1; axis >= 0; axis--) {
+        if (args->kept_axes >> axis & 1) {
+            strides[axis] = cells;
+            cells *= samples->shape[axis];
+        }
+    }
+    fr_view view = {
+        .shape = samples->shape, .strides = strides, .ndim = samples->ndim, .dtype = FR_UINT8};
+    return fr_gpu_lay_out(args->kept_axes ? &view : NULL, layout);
+}
+
+static fr_status plan_axes(fr_target target, const fr_histogram_args *args, axis_plan *plans) {
+    gpu_binning common = {.cells = fr_gpu_count(args->sums, args->sums->ndim),
+                          .sums_offset = args->sums->offset,
+                          .squares_offset = args->squares ? args->squares->offset : 0,
+                          .nan_offset = args->nan_count ? args->nan_count->offset : 0,
+                          .has_flow = args->nan_count != NULL,
+                          .has_squares = args->squares != NULL,
+                          .skips_nan_weights = args->skips_nan_weights};
+    FR_TRY(fr_gpu_lay_out(args->weights, &common.weights));
+    FR_TRY(fr_gpu_lay_out(args->missing_weights, &common.missing_weights));
+    int64_t stride = 1;
+    for (int a = args->axis_count - 1; a >= 0; a--) {
+        const fr_histogram_axis *axis = args->axes[a];
+        gpu_binning *p = &plans[a].p;
+        *p = common;
+        p->bins = (int32_t)axis->bins;
+        p->cell_stride = (int32_t)fr_min(stride, INT32_MAX);
+        p->is_first = a == 0;
+        p->is_last = a == args->axis_count - 1;
+        stride *= axis->bins + (p->has_flow ? 2 : 0);
+        FR_TRY(fr_gpu_lay_out(axis->samples, &p->samples));
+        FR_TRY(fr_gpu_lay_out(axis->missing, &p->missing));
+        FR_TRY(send_thresholds(target, axis, &plans[a]));
+    }
+    return lay_out_kept(args, stride, &plans[0].p.kept);
+}
+
+static fr_status launch_axes(fr_target target, const fr_histogram_args *args, int32_t sums,
+                             axis_plan *plans) {
+    const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
+    const fr_view *first = args->axes[0]->samples;
+    int64_t count = fr_gpu_count(first, first->ndim),
+            step = args->axis_count > 1 ? MOST_CELLS_KEPT : MOST_SAMPLES;
+    int32_t table_bytes = (int32_t)fr_min(limits->local_bytes / 16 * 8,
+                                          limits->side == 1 ? CPU_TABLE_BYTES : GPU_TABLE_BYTES);
+    int64_t needed = plans->p.cells * (sums == GPU_COUNTS ? 4 : args->squares ? 16 : 8);
+    FR_GPU_SCRATCH(cells, target);
+    if (args->axis_count > 1)
+        FR_TRY(
+            fr_gpu_allocate(target, (size_t)fr_min(count, step) * sizeof(int32_t), &cells.memory));
+
+    for (int64_t start = 0; start < count; start += step) {
+        for (int a = 0; a < args->axis_count; a++) {
+            gpu_binning *p = &plans[a].p;
+            p->first = start;
+            p->count = fr_min(step, count - start);
+            /* A table must see more samples than it has cells to clear and add up. */
+            p->is_private = p->is_last && needed <= table_bytes && p->cells <= p->count;
+            int64_t groups = fr_gpu_groups(target, p->count, 8);
+            groups = p->is_private ? fr_min(groups, p->count / p->cells) : groups;
+            FR_TRY(fr_gpu_run(
+                target,
+                &(fr_gpu_launch){
+                    &source,
+                    "bin",
+                    {p->samples.dtype, sums, table_bytes},
+                    groups,
+                    FR_GPU_ARGUMENTS(
+                        *p, args->axes[a]->samples->memory, fr_gpu_memory(args->axes[a]->missing),
+                        plans[a].thresholds, cells.memory, fr_gpu_memory(args->weights),
+                        fr_gpu_memory(args->missing_weights), args->sums->memory,
+                        fr_gpu_memory(args->squares), fr_gpu_memory(args->nan_count))}));
+        }
+    }
+    return FR_OK;
+}
+
+static fr_status run_histogram(fr_target target, const void *untyped) {
+    const fr_histogram_args *args = untyped;
+    const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
+    int32_t sums = !args->weights                    ? GPU_COUNTS
+                   : args->sums->dtype == FR_FLOAT64 ? GPU_DOUBLES
+                                                     : GPU_INTEGERS;
+    if ((sums == GPU_DOUBLES && !(limits->has_doubles && limits->has_wide_atomics)) ||
+        (sums != GPU_DOUBLES && args->squares))
+        return FR_UNSUPPORTED;
+    axis_plan *plans = calloc((size_t)args->axis_count, sizeof *plans);
+    if (!plans)
+        return fr_gpu_host->set_error(FR_ERROR_MEMORY, "out of memory for a histogram's plan");
+    fr_status status = plan_axes(target, args, plans);
+    if (status == FR_OK)
+        status = launch_axes(target, args, sums, plans);
+    for (int a = 0; a < args->axis_count; a++)
+        fr_gpu_free(target, plans[a].thresholds);
+    free(plans);
+    return status;
+}
+
+const fr_primitive fr_gpu_histogram = {.size = sizeof(fr_primitive), .run = run_histogram};

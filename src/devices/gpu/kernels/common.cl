@@ -1,0 +1,158 @@
+/* What every kernel may use: sharing out work, elements of any type, and a group's reductions.
+ *
+ * A device's prelude comes first. It defines the qualifiers and the functions in capitals, the
+ * vocabulary of src/element, and GROUP: the threads of a group. That is 1 on a CPU, where a group
+ * is a plain loop, and needs no atomics or barriers of its own. */
+
+/* A group takes a run of the positions, and its threads interleave within that. */
+#define SHARE_OF(count) (((count) + GROUP * GROUPS() - 1) / (GROUP * GROUPS()) * GROUP)
+#define FOR_OWN(i, count)                                                    \
+    for (int64_t i = GROUP_INDEX() * SHARE_OF(count) + THREAD(),             \
+                 end_ = least(count, (GROUP_INDEX() + 1) * SHARE_OF(count)); \
+         i < end_; i += GROUP)
+
+#define AT(type, memory, offset) (*(GLOBAL type *)((memory) + (offset)))
+
+#define MAGNITUDE 0x7fffffffU
+#define INFINITE_BITS 0x7f800000U
+#define SIGN_64 ((uint64_t)1 << 63)
+
+FR_ELEMENT int64_t least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+FR_ELEMENT int64_t place(const gpu_layout *layout, int64_t position) {
+    if (layout->ndim == 1)
+        return layout->offset + position * layout->strides[0];
+    int64_t offset = layout->offset;
+    UNROLL
+    for (int axis = 0; axis < GPU_MOST_AXES; axis++) {
+        if (axis < layout->ndim) {
+            int64_t outer = axis + 1 < layout->ndim ? position / layout->lengths[axis] : 0;
+            offset += (position - outer * layout->lengths[axis]) * layout->strides[axis];
+            position = outer;
+        }
+    }
+    return offset;
+}
+
+FR_ELEMENT bool is_masked(const gpu_layout *layout, GLOBAL const char *mask, int64_t position) {
+    return layout->dtype && mask[place(layout, position)];
+}
+
+FR_ELEMENT bool is_integer(int dtype) {
+    return dtype < FR_FLOAT16;
+}
+
+/* A uint64 gives its bits. */
+FR_ELEMENT int64_t load_integer(GLOBAL const char *at, int dtype) {
+    switch (dtype) {
+    case FR_BOOL:
+        return *at != 0;
+    case FR_INT8:
+        return AT(int8_t, at, 0);
+    case FR_UINT8:
+        return AT(uint8_t, at, 0);
+    case FR_INT16:
+        return AT(int16_t, at, 0);
+    case FR_UINT16:
+        return AT(uint16_t, at, 0);
+    case FR_INT32:
+        return AT(int32_t, at, 0);
+    case FR_UINT32:
+        return AT(uint32_t, at, 0);
+    default:
+        return AT(int64_t, at, 0);
+    }
+}
+
+FR_ELEMENT float load_float(GLOBAL const char *at, int dtype) {
+    if (dtype == FR_FLOAT32)
+        return AT(float, at, 0);
+    if (dtype == FR_FLOAT16)
+        return fr_from_float16(AT(uint16_t, at, 0));
+    if (dtype == FR_BFLOAT16)
+        return fr_from_bfloat16(AT(uint16_t, at, 0));
+#if HAS_DOUBLES
+    if (dtype == FR_FLOAT64)
+        return (float)AT(double, at, 0);
+#endif
+    return dtype == FR_UINT64 ? (float)AT(uint64_t, at, 0) : (float)load_integer(at, dtype);
+}
+
+/* To a float type. */
+FR_ELEMENT void store_float(GLOBAL char *at, int dtype, float value) {
+    if (dtype == FR_FLOAT32)
+        AT(float, at, 0) = value;
+    else if (dtype == FR_FLOAT16)
+        AT(uint16_t, at, 0) = fr_to_float16(value);
+    else if (dtype == FR_BFLOAT16)
+        AT(uint16_t, at, 0) = fr_to_bfloat16(value);
+#if HAS_DOUBLES
+    else
+        AT(double, at, 0) = value;
+#endif
+}
+
+#if HAS_DOUBLES
+FR_ELEMENT double load_double(GLOBAL const char *at, int dtype) {
+    return dtype == FR_FLOAT64  ? AT(double, at, 0)
+           : dtype == FR_UINT64 ? (double)AT(uint64_t, at, 0)
+           : is_integer(dtype)  ? (double)load_integer(at, dtype)
+                                : (double)load_float(at, dtype);
+}
+#endif
+
+/* Floats give the same code unless they land near a tie, or the maximum is extreme. */
+FR_ELEMENT int32_t quantize_value(float x, float maximum, int32_t range) {
+    float scaled = x / maximum * (float)range, near = rint(scaled);
+    if (maximum > 0x1p-90F && maximum < 0x1p90F && fabs(scaled) < (float)range &&
+        fabs(scaled - near) < 0.5F - (float)range * 0x1p-20F)
+        return (int32_t)near;
+    return fr_round_exactly(x, maximum, range);
+}
+
+/* All of a group's threads call these, and all get the result. `room` has GROUP entries. */
+#define DEFINE_REDUCTION(name, type, combined)               \
+    FR_ELEMENT type name(LOCAL type *room, type a) {         \
+        if (GROUP == 1)                                      \
+            return a;                                        \
+        room[THREAD()] = a;                                  \
+        for (int half_ = GROUP / 2; half_ > 0; half_ /= 2) { \
+            BARRIER();                                       \
+            if (THREAD() < half_) {                          \
+                type b = room[THREAD() + half_];             \
+                room[THREAD()] = a = combined;               \
+            }                                                \
+        }                                                    \
+        BARRIER();                                           \
+        a = room[0];                                         \
+        BARRIER();                                           \
+        return a;                                            \
+    }
+
+DEFINE_REDUCTION(group_max, uint64_t, a > b ? a : b)
+DEFINE_REDUCTION(group_sum, float, a + b)
+
+/* A key is an unsigned integer in the order of a value of the compared type. Comparing keys is
+ * exact where subnormals flush, and needs no doubles. */
+typedef struct sample {
+    uint64_t key;
+    bool is_nan;
+} sample;
+
+FR_ELEMENT sample load_sample(GLOBAL const char *at, int dtype) {
+    sample found;
+    if (is_integer(dtype)) {
+        found.key = (uint64_t)load_integer(at, dtype) ^ (dtype == FR_UINT64 ? 0 : SIGN_64);
+        found.is_nan = false;
+    } else if (dtype == FR_FLOAT64) {
+        found.key = fr_key_of_float(AT(uint64_t, at, 0), SIGN_64);
+        found.is_nan = (AT(uint64_t, at, 0) & ~SIGN_64) > (uint64_t)0x7ff << 52;
+    } else {
+        uint32_t bits = fr_float_bits(load_float(at, dtype));
+        found.key = fr_key_of_float(bits, 0x80000000U);
+        found.is_nan = (bits & MAGNITUDE) > INFINITE_BITS;
+    }
+    return found;
+}

@@ -1,0 +1,93 @@
+/* What the launch plans pass to the kernels. It compiles on both sides, so the structs hold only
+ * fixed-width members, the widest first, and leave no padding. */
+#ifndef FR_GPU_PARAMETERS_H
+#define FR_GPU_PARAMETERS_H
+
+enum { GPU_MOST_AXES = 8, GPU_MOST_TERMS = 3, GPU_MOST_OUTLIERS = 8 };
+
+/* Where a view's elements lie, by their row-major position. The innermost axis is first. */
+typedef struct gpu_layout {
+    int64_t offset, lengths[GPU_MOST_AXES], strides[GPU_MOST_AXES];
+    int32_t ndim, dtype; /* an absent view has no dtype */
+} gpu_layout;
+
+typedef struct gpu_copy {
+    gpu_layout from, to;
+    int64_t count;
+    int32_t from_size, to_size;
+} gpu_copy;
+
+/* Its inverse takes the same. A task is a piece of a row. */
+typedef struct gpu_quantize {
+    gpu_layout values, codes;
+    int64_t maxima_offset, rows, depth, piece;
+    int32_t measures, range;
+} gpu_quantize;
+
+typedef struct gpu_extent {
+    gpu_layout values, missing;
+    int64_t count, result_offset;
+    int32_t skips_nan, groups;
+} gpu_extent;
+
+/* One axis of a histogram, over `count` samples from `first`. */
+typedef struct gpu_binning {
+    gpu_layout samples, missing, weights, missing_weights;
+    gpu_layout kept; /* in cells, and not bytes */
+    int64_t first, count, cells, sums_offset, squares_offset, nan_offset;
+    uint64_t origin; /* the guess at a bin is (sample - origin) * scale; the bits of a sample */
+    float scale;
+    int32_t bins, threshold_count; /* negative where the integers are their own thresholds */
+    int32_t cell_stride, has_flow, has_squares, skips_nan_weights, is_first, is_last, is_private;
+} gpu_binning;
+
+/* What a histogram's cells add up. */
+#define GPU_COUNTS 0
+#define GPU_INTEGERS 1
+#define GPU_DOUBLES 2
+
+/* Weights are packed as [panel][unit][column], where a unit is 32 bits of one weight row. A panel
+ * of a gated layer has gates in its first half, and their partners in its second. */
+typedef struct gpu_packed {
+    int64_t outputs, depth, panels, units;
+    int32_t panel, is_gated;
+} gpu_packed;
+
+typedef struct gpu_packing {
+    gpu_packed shape;
+    int64_t offset, row_stride;
+    int32_t bits, size; /* of a field in a unit, and of its element in bytes */
+    int32_t fields, unpacks;
+} gpu_packing;
+
+/* An offset is negative where there is no such vector. */
+typedef struct gpu_folding {
+    gpu_packed shape;
+    int64_t maxima_offset, maxima_stride, factors_offset, bias_offset;
+    float range, gain;
+} gpu_folding;
+
+/* An input row is 2^exponent times the sum of its terms of codes, each at a step, and its outliers.
+ */
+typedef struct gpu_row {
+    float steps[GPU_MOST_TERMS], values[GPU_MOST_OUTLIERS];
+    int32_t features[GPU_MOST_OUTLIERS];
+    int32_t terms, outliers, exponent;
+} gpu_row;
+
+/* So many rows from `first`. The layouts are of the rows' starts. */
+typedef struct gpu_linear {
+    gpu_packed shape;
+    gpu_layout x, addend, result;
+    int64_t x_stride, addend_stride, result_stride;
+    int64_t first, rows, groups;
+    int64_t x_max_offset, x_max_stride, largest_offset; /* negative offsets: none */
+    int32_t group_runs;                                 /* of 16 features, in an int4 group */
+    int32_t has_input_scales, has_importance, activation, is_gate, unused;
+    float input_max, alpha, addend_scale, result_max;
+} gpu_linear;
+
+/* A step through the depth stages this many units. Rows are padded to it. */
+enum { GPU_STAGE = 16 };
+
+#endif

@@ -1,0 +1,55 @@
+#include "devices/gpu/plan.h"
+
+#include "base/walk.h"
+
+fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout) {
+    *layout = (gpu_layout){0};
+    if (!view)
+        return FR_OK;
+    fr_walk walk;
+    fr_walk_start(&walk, ndim, 1, &view);
+    int64_t places = view->offset;
+    for (int axis = 0; axis < view->ndim; axis++)
+        places |= view->shape[axis] > 1 ? view->strides[axis] : 0;
+    const fr_dtype_facts *type = &fr_dtypes[view->dtype];
+    if (walk.ndim > GPU_MOST_AXES || places % (type->size >> (type->kind == FR_KIND_COMPLEX)) != 0)
+        return FR_UNSUPPORTED;
+    *layout =
+        (gpu_layout){.offset = view->offset, .ndim = walk.ndim, .dtype = (int32_t)view->dtype};
+    for (int axis = 0; axis < walk.ndim; axis++) {
+        layout->lengths[axis] = walk.axes[axis].length;
+        layout->strides[axis] = walk.axes[axis].strides[0];
+    }
+    return FR_OK;
+}
+
+fr_status fr_gpu_check_doubles(fr_target target, const fr_view *view) {
+    bool needs_them = view && (view->dtype == FR_FLOAT64 || view->dtype == FR_COMPLEX128);
+    return needs_them && !fr_gpu_limits_of(target.device)->has_doubles ? FR_UNSUPPORTED : FR_OK;
+}
+
+int64_t fr_gpu_count(const fr_view *view, int ndim) {
+    int64_t count = 1;
+    for (int axis = 0; axis < ndim; axis++)
+        count *= view->shape[axis];
+    return count;
+}
+
+int64_t fr_gpu_groups(fr_target target, int64_t items, int64_t least_share) {
+    const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
+    /* Handing a CPU's thread a group costs as much as thousands of items. */
+    int64_t least = least_share * (limits->side == 1 ? 4096 : (int64_t)limits->side * limits->side);
+    return fr_max(fr_min(items / least, 8 * (int64_t)limits->units), 1);
+}
+
+const fr_primitive *fr_gpu_find_primitive(uint32_t id) {
+    static const fr_primitive *const primitives[] = {
+        [FR_PRIMITIVE_COPY] = &fr_gpu_copying,
+        [FR_PRIMITIVE_QUANTIZE] = &fr_gpu_quantizing,
+        [FR_PRIMITIVE_LINEAR] = &fr_gpu_linear,
+        [FR_PRIMITIVE_EXTENT] = &fr_gpu_extent,
+        [FR_PRIMITIVE_HISTOGRAM] = &fr_gpu_histogram,
+        [FR_PRIMITIVE_DEQUANTIZE] = &fr_gpu_dequantizing,
+    };
+    return id < FR_COUNT_OF(primitives) ? primitives[id] : NULL;
+}

@@ -1,0 +1,51 @@
+/* What the launch plans share. */
+#ifndef FR_GPU_PLAN_H
+#define FR_GPU_PLAN_H
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/size.h"
+#include "devices/gpu/kernels/parameters.h"
+#include "devices/gpu/runtime.h"
+#include "embedded.h"
+
+extern const fr_primitive fr_gpu_copying, fr_gpu_quantizing, fr_gpu_dequantizing, fr_gpu_extent,
+    fr_gpu_histogram, fr_gpu_linear;
+
+/* For the first `ndim` axes of a view, which may be NULL. Declines one that is not aligned, or that
+ * has too many axes once they are merged. */
+fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout);
+
+static inline fr_status fr_gpu_lay_out(const fr_view *view, gpu_layout *layout) {
+    return fr_gpu_lay_out_rows(view, view ? view->ndim : 0, layout);
+}
+
+/* Declines a view whose values need doubles that the device lacks. NULL passes. */
+fr_status fr_gpu_check_doubles(fr_target target, const fr_view *view);
+
+int64_t fr_gpu_count(const fr_view *view, int ndim);
+/* Enough to fill the device, but with at least `least_share` items for each thread. */
+int64_t fr_gpu_groups(fr_target target, int64_t items, int64_t least_share);
+
+static inline void *fr_gpu_memory(const fr_view *view) {
+    return view ? view->memory : NULL;
+}
+
+/* Device memory that is freed when its block ends. */
+typedef struct fr_gpu_scratch {
+    fr_target target;
+    void *memory;
+} fr_gpu_scratch;
+
+static inline void fr_gpu_end_scratch(fr_gpu_scratch *scratch) {
+    fr_gpu_free(scratch->target, scratch->memory);
+}
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration. */
+#define FR_GPU_SCRATCH(name, target) \
+    fr_gpu_scratch name __attribute__((cleanup(fr_gpu_end_scratch))) = {target, NULL}
+
+/* Whether all of a float32 or bfloat16 view is finite. It waits for the queue. */
+fr_status fr_gpu_is_finite(fr_target target, const fr_view *view, bool *is_finite);
+
+#endif

@@ -43,8 +43,8 @@ test-qemu: build/arm64/build.ninja build/plain/build.ninja
 	$(CMAKE) --build build/plain
 	EXPECTED_ISA=portable QEMU_CPU=qemu64 $(CTEST) build/plain
 
-test-python: .venv/ferrule .venv/group-test
-	scripts/need-packages g++ libjansson-dev
+test-python: .venv/ferrule-whole .venv/group-test
+	scripts/need-packages g++ oclgrind
 	$(RUN) -m pytest
 
 test-bochs: .venv/tools
@@ -54,8 +54,8 @@ test-bochs: .venv/tools
 	scripts/run-on-bochs build/bochs/machine build/bochs/tests/c/test_kernels \
 		build/bochs/tests/c/test_linear build/bochs/tests/c/test_histogram
 
-lint: .venv/ferrule .venv/group-lint build/onednn/lib/libdnnl.so
-	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libjansson-dev
+lint: .venv/ferrule-whole .venv/group-lint build/onednn/lib/libdnnl.so
+	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libclblast-dev
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(RUN) scripts/tidy.py
 	$(RUN) -m ruff check
@@ -68,7 +68,8 @@ format: .venv/group-lint
 	$(RUN) -m ruff format
 
 # conda-forge's oneDNN needs its own, newer libstdc++, and Python would load the system's first.
-bench: .venv/ferrule .venv/group-bench build/onednn/lib/libdnnl.so
+bench: .venv/ferrule-whole .venv/group-bench build/onednn/lib/libdnnl.so
+	scripts/need-packages libclblast-dev
 	$(CMAKE) -S . -B build/bench -G Ninja -DFERRULE_BENCH=ON -Ddnnl_DIR="$(ONEDNN)/lib/cmake/dnnl"
 	$(CMAKE) --build build/bench --target bench_native
 	LD_PRELOAD=build/onednn/lib/libstdc++.so.6 $(RUN) bench/run.py \
@@ -93,13 +94,19 @@ clean:
 	@$(PIP) install --group $*
 	@touch $@
 
-.venv/ferrule: .venv/tools $(PACKAGE_SOURCES)
-	@echo "Building Ferrule"
-	@$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
+# The system's libraries for files and for OpenCL, which `make run` does without.
+.venv/optional-parts: .venv/tools
+	scripts/need-packages libjansson-dev ocl-icd-opencl-dev pocl-opencl-icd
 	@touch $@
 
-build/test/build.ninja: .venv/tools
-	scripts/need-packages libcmocka-dev libjansson-dev libsimde-dev
+.venv/ferrule-whole: .venv/optional-parts
+.venv/ferrule .venv/ferrule-whole: .venv/tools $(PACKAGE_SOURCES)
+	@echo "Building Ferrule"
+	@$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
+	@touch $@ .venv/ferrule
+
+build/test/build.ninja: .venv/optional-parts
+	scripts/need-packages libcmocka-dev libsimde-dev
 	$(CMAKE) -S . -B build/test $(TEST_BUILD) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_SANITIZE=ON
 	@touch $@
 

@@ -118,6 +118,10 @@ class Native:
         words, threads = aligned(np.ones(size // 8, np.uint64)), fr.get_num_threads()
         return Contender(lambda n: read(words.ctypes.data, len(words), threads, n))
 
+    def opencl_contender(self, name: str, problem: Problem) -> Contender:
+        types = ("float32", "float32")
+        return self._contender(name, problem, types, problem.x, problem.weight, None, problem.bias)
+
     def limits(self, problem: Problem) -> dict[str, Contender]:
         """Doing only the layer's multiplications, and only its reading of the weights."""
         number, size = ctypes.c_int, ctypes.c_int64

@@ -11,6 +11,7 @@ import ferrule as fr
 import histogram_tables
 import linear_tables
 import model_tables
+import opencl_tables
 import report
 from harness import front_runners, race
 from native_peers import Native
@@ -99,7 +100,7 @@ def main() -> None:
     # oneDNN takes OpenMP's count.
     native.library.omp_set_num_threads(fr.get_num_threads())
     found_rows = False
-    for module in (linear_tables, histogram_tables, model_tables):
+    for module in (linear_tables, histogram_tables, model_tables, opencl_tables):
         page = module.page(arguments.seed, native)
         rounds = min(arguments.rounds, page.most_rounds or arguments.rounds)
         results = run_page(page, arguments.filter, rounds)

@@ -25,8 +25,11 @@ def main() -> None:
     configure = ["cmake", "-S", str(ROOT), "-B", str(BUILD), "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     configure += [f"-DPython_EXECUTABLE={sys.executable}", *(f"-DFERRULE_{o}" for o in options)]
     subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
+    embed = ["cmake", "--build", str(BUILD), "--target", "ferrule_embedded"]
+    subprocess.run(embed, check=True, stdout=subprocess.DEVNULL)
     commands = json.loads((BUILD / "compile_commands.json").read_bytes())
-    jobs = [["-p", str(BUILD), file] for file in sorted({command["file"] for command in commands})]
+    files = {command["file"] for command in commands if not command["file"].startswith(str(BUILD))}
+    jobs = [["-p", str(BUILD), file] for file in sorted(files)]
     flags = ["-fopenmp", f"-I{ROOT}/include", f"-isystem{ROOT}/build/onednn/include"]
     jobs += [[str(file), "--", *flags] for file in LOOSE]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -16,7 +16,8 @@ add_library(ferrule_objects OBJECT
   ops/linear_parts.c ops/linear_split.c ops/maxima.c ops/quantize.c ops/transfer.c
   ops/calibration/balance.c ops/calibration/clip.c ops/calibration/observer.c
   ops/histogram/column.c ops/histogram/edges.c ops/histogram/finish.c ops/histogram/functions.c
-  ops/histogram/quantiles.c ops/histogram/regroup.c ops/histogram/rules.c ops/histogram/state.c
+  ops/histogram/quantiles.c ops/histogram/ranks.c ops/histogram/regroup.c ops/histogram/rules.c
+  ops/histogram/state.c
   ops/histogram/statistics.c ops/histogram/sums.c ops/histogram/thresholds.c
   devices/cpu/backend.c devices/cpu/copy.c devices/cpu/extent.c devices/cpu/processor.c
   devices/cpu/quantize.c devices/cpu/reader.c

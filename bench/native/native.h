@@ -25,6 +25,15 @@ int onednn_repeat(void *call, int64_t times);
 void onednn_destroy(void *call);
 const char *onednn_version(void);
 
+/* On the first OpenCL device, each call followed by a wait. The first is CLBlast's float32 GEMM,
+ * with no bias. The second copies x by a kernel that is already built and has its arguments. */
+void *clblast_create(const operands *given);
+int clblast_repeat(void *call, int64_t times);
+void clblast_destroy(void *call);
+void *launch_create(const operands *given);
+int launch_repeat(void *call, int64_t times);
+void launch_destroy(void *call);
+
 /* Each thread runs `times` rounds of the usual int8 instruction sequence of `isa`, on registers
  * alone. Returns the multiply-adds that one thread did, or 0 if `isa` has no such sequence. */
 double multiply_at_peak(const char *isa, int threads, int64_t times);

@@ -138,9 +138,10 @@ static const fr_primitive *find_primitive(int32_t device, uint32_t id) {
 
 const fr_backend *lazy_backend(const fr_host *given) {
     static const fr_backend backend = {
-        sizeof backend, FR_PLUGIN_MAJOR, "lazy",      count_devices,  allocate,     free_memory,
-        copy_in,        copy_out,        NULL,        find_primitive, queue_create, queue_wait,
-        queue_destroy,  event_record,    event_await, event_destroy};
+        sizeof backend, FR_PLUGIN_MAJOR, "lazy",       count_devices,
+        allocate,       free_memory,     copy_in,      copy_out,
+        NULL,           find_primitive,  queue_create, queue_wait,
+        queue_destroy,  event_record,    event_await,  .event_destroy = event_destroy};
     host = given;
     return &backend;
 }

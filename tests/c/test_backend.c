@@ -79,14 +79,39 @@ TEST(errors_name_the_devices) {
     fr_tensor *x = counting(default_queue("lazy:1")), *y = NULL;
     FAILS(fr_linear_apply(layer, x, NULL, NULL, &y), FR_ERROR_VALUE,
           "x is on lazy:1, but the layer is on cpu");
-    FAILS(fr_linear_to_queue(layer, fr_tensor_queue(x), &moved), FR_UNSUPPORTED,
+    OK(fr_set_fallback("error"));
+    OK(fr_linear_to_queue(layer, fr_tensor_queue(x), &moved));
+    FAILS(fr_linear_apply(moved, x, NULL, NULL, &y), FR_UNSUPPORTED,
           "linear: lazy:1 has no kernel");
     FAILS(fr_tensor_convert(x, FR_INT8, fr_tensor_queue(x), &y), FR_UNSUPPORTED, "copy: lazy:1");
+    OK(fr_set_fallback("warn"));
+    fr_linear_release(moved);
     FAILS(fr_tensor_on_queue(x, NULL, &y), FR_ERROR_VALUE, "on lazy:1 cannot be placed on cpu");
     FAILS(fr_tensor_empty(fr_tensor_queue(x), FR_INT8, SHAPE(1 << 21), &y), FR_ERROR_MEMORY,
           "device 1 is full");
     fr_tensor_release(x);
     fr_linear_release(layer);
+}
+
+static int warnings;
+
+static bool refuse_once(const char *message) {
+    assert_non_null(strstr(message, "copy: lazy:0"));
+    return ++warnings > 1;
+}
+
+TEST(fallback_waits_for_the_queue_and_warns_once) {
+    fr_queue *queue = default_queue("lazy:0");
+    fr_tensor *x = move(counting(queue), FR_DTYPE_DEFAULT, queue), *y = NULL;
+    fr_set_fallback_warner(refuse_once);
+    FAILS(fr_tensor_convert(x, FR_INT16, queue, &y), FR_UNSUPPORTED, "refused");
+    expect_counting(move(move(x, FR_INT16, queue), FR_FLOAT64, queue));
+    fr_set_fallback_warner(NULL);
+    fr_fallback found;
+    assert_true(fr_fallback_at(0, &found) && found.calls == 2 &&
+                found.device == fr_queue_device(queue));
+    assert_false(fr_fallback_at(1, &found));
+    assert_int_equal(warnings, 2);
 }
 
 TEST(a_weight_may_come_from_another_device) {
@@ -145,6 +170,7 @@ int main(void) {
         cmocka_unit_test(values_survive_a_tour_of_devices),
         cmocka_unit_test(queues_of_one_device_are_ordered),
         cmocka_unit_test(errors_name_the_devices),
+        cmocka_unit_test(fallback_waits_for_the_queue_and_warns_once),
         cmocka_unit_test(a_weight_may_come_from_another_device),
         cmocka_unit_test(bad_back_ends_change_nothing),
     };

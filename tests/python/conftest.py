@@ -1,12 +1,24 @@
+import shutil
+
 import pytest
 import torch
 from hypothesis import settings
 
 import ferrule as fr
-from reference import run
+import on_device
+from reference import ROOT, run
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", help="send the layers' and histograms' work to this device")
+
+
+def pytest_configure(config):
+    if config.getoption("--device"):
+        on_device.redirect(config.getoption("--device"))
 
 
 @pytest.fixture
@@ -28,3 +40,20 @@ def c_build(tmp_path_factory):
     run("cmake", "-S", "examples/c", "-B", folder)
     run("cmake", "--build", folder, "--parallel", 2)
     return folder
+
+
+@pytest.fixture(scope="session")
+def ferrule(c_build):
+    """Runs the command."""
+    return lambda *words, **options: run(c_build / "ferrule/cli/ferrule", *words, **options)
+
+
+@pytest.fixture(scope="session")
+def toy(c_build, tmp_path_factory):
+    """The example plug-in, built outside the tree against the installed headers."""
+    prefix, folder = tmp_path_factory.mktemp("prefix"), tmp_path_factory.mktemp("toy")
+    run("cmake", "--install", c_build, "--prefix", prefix)
+    shutil.copytree(ROOT / "examples/plugin", folder / "source")
+    run("cmake", "-S", folder / "source", "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", folder)
+    return folder / "toy.so"

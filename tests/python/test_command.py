@@ -9,12 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 import ferrule as fr
-from reference import relative_error, run
-
-
-@pytest.fixture
-def ferrule(c_build):
-    return lambda *words, **options: run(c_build / "ferrule/cli/ferrule", *words, **options)
+from reference import relative_error
 
 
 @pytest.fixture

@@ -110,7 +110,7 @@ def test_the_c_example_builds_with_cmake_alone(c_build):
         ROOT / "README.md",
         *(
             ROOT / f"docs/{name}.md"
-            for name in ("linear", "arrays", "histograms", "pytorch", "files")
+            for name in ("linear", "arrays", "histograms", "pytorch", "files", "devices")
         ),
     ],
     ids=lambda p: p.name,

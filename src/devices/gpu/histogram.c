@@ -16,7 +16,7 @@ enum {
 };
 
 static const fr_gpu_source source = {
-    "histogram", fr_text_histogram, {"SAMPLES", "SUMS", "TABLE_BYTES"}};
+    "histogram", fr_text_histogram, {"SAMPLES", "SUMS", "TABLE_BYTES", "IS_PLAIN"}};
 static const uint64_t SIGN = UINT64_C(1) << 63;
 
 typedef struct axis_plan {
@@ -101,6 +101,11 @@ static fr_status plan_axes(fr_target target, const fr_histogram_args *args, axis
     return lay_out_kept(args, stride, &plans[0].p.kept);
 }
 
+static bool is_plain(const gpu_binning *p) {
+    return p->is_first && p->is_private && p->samples.ndim == 1 && p->weights.ndim <= 1 &&
+           !p->missing.dtype && !p->missing_weights.dtype && !p->kept.dtype;
+}
+
 static fr_status launch_axes(fr_target target, const fr_histogram_args *args, int32_t sums,
                              axis_plan *plans) {
     const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
@@ -129,7 +134,7 @@ static fr_status launch_axes(fr_target target, const fr_histogram_args *args, in
                 &(fr_gpu_launch){
                     &source,
                     "bin",
-                    {p->samples.dtype, sums, table_bytes},
+                    {p->samples.dtype, sums, table_bytes, is_plain(p)},
                     groups,
                     FR_GPU_ARGUMENTS(
                         *p, args->axes[a]->samples->memory, fr_gpu_memory(args->axes[a]->missing),

@@ -1,9 +1,10 @@
 /* Pooled buffers, and copies. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "devices/opencl/opencl.h"
 
-enum { LEAST_BLOCK = 256, UNPOOLED = -1 };
+enum { LEAST_BLOCK = 256, MOST_STAGED = 1 << 16, UNPOOLED = -1 };
 
 struct fr_cl_block {
     cl_mem buffer;
@@ -151,12 +152,31 @@ fr_status fr_cl_import(fr_target target, void *native, void **memory) {
     return FR_OK;
 }
 
+static void CL_CALLBACK free_staged(cl_event event, cl_int status, void *staged) {
+    (void)event, (void)status;
+    free(staged);
+}
+
+/* A small write goes from a copy, so that the host need not wait for the queue. */
 fr_status fr_cl_copy_in(fr_target target, void *memory, int64_t offset, const void *host,
                         size_t bytes) {
     cl_command_queue commands;
     FR_TRY(fr_cl_open(target, &commands));
-    return FR_CL(clEnqueueWriteBuffer, commands, fr_cl_buffer_of(memory), CL_TRUE, (size_t)offset,
-                 bytes, host, 0, NULL, NULL);
+    void *staged = bytes <= MOST_STAGED ? malloc(bytes) : NULL;
+    if (!staged)
+        return FR_CL(clEnqueueWriteBuffer, commands, fr_cl_buffer_of(memory), CL_TRUE,
+                     (size_t)offset, bytes, host, 0, NULL, NULL);
+    cl_event written = NULL;
+    fr_status status = FR_CL(clEnqueueWriteBuffer, commands, fr_cl_buffer_of(memory), CL_FALSE,
+                             (size_t)offset, bytes, memcpy(staged, host, bytes), 0, NULL, &written);
+    if (status != FR_OK ||
+        clSetEventCallback(written, CL_COMPLETE, free_staged, staged) != CL_SUCCESS) {
+        clFinish(commands);
+        free(staged);
+    }
+    if (written)
+        clReleaseEvent(written);
+    return status;
 }
 
 fr_status fr_gpu_copy_out(fr_target target, void *memory, int64_t offset, void *host,

@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/size.h"
+#include "core/fallback.h"
+#include "ops/histogram/ranks.h"
 #include "ops/histogram/statistics.h"
 #include "ops/transfer.h"
 
@@ -17,7 +19,8 @@ enum { MOST_CHOSEN_BINS = 1 << 24 };
 typedef struct sample {
     const fr_even_bins *bins;
     fr_dtype dtype;
-    double *values; /* NULL if the rule has no use for them */
+    double *values; /* NULL if the rule has no use for them, or if they stay on a device */
+    fr_sample_range on_device;
     int64_t count;
     double unit;
     double spread; /* from the least to the greatest */
@@ -58,8 +61,12 @@ static double doane_width(sample *x) {
 }
 
 static double quantile(sample *x, double q) {
-    double place = (double)(x->count - 1) * q, fraction = place - floor(place), ends[2];
-    fr_find_ranked(x->values, x->count, (int64_t)place, ends);
+    double place = (double)(x->count - 1) * q, fraction = place - floor(place), ends[2] = {0};
+    if (x->values)
+        fr_find_ranked(x->values, x->count, (int64_t)place, ends);
+    for (int i = 0; !x->values && i < 2 && x->status == FR_OK; i++)
+        x->status =
+            fr_select_within(&x->on_device, fr_min((int64_t)place + i, x->count - 1), &ends[i]);
     double low = ends[0] * x->unit, high = ends[1] * x->unit, gap = narrow(x->dtype, high - low);
     return fraction < 0.5 ? low + gap * fraction : high - gap * (1 - fraction);
 }
@@ -122,15 +129,15 @@ static double stone_width(sample *x) {
 typedef struct rule {
     const char *name;
     double (*width)(sample *x);
-    bool needs_values;
+    enum { COUNT, RANKS, VALUES } needs;
     bool is_narrow; /* the width has the samples' own float type */
 } rule;
 
 static const rule rules[] = {
-    {"auto", auto_width, true, false},  {"doane", doane_width, true, false},
-    {"fd", fd_width, true, false},      {"rice", rice_width, false, true},
-    {"scott", scott_width, true, true}, {"sqrt", sqrt_width, false, false},
-    {"stone", stone_width, true, true}, {"sturges", sturges_width, false, false},
+    {"auto", auto_width, RANKS, false},   {"doane", doane_width, VALUES, false},
+    {"fd", fd_width, RANKS, false},       {"rice", rice_width, COUNT, true},
+    {"scott", scott_width, VALUES, true}, {"sqrt", sqrt_width, COUNT, false},
+    {"stone", stone_width, VALUES, true}, {"sturges", sturges_width, COUNT, false},
 };
 
 static const rule *find_rule(const char *name) {
@@ -180,6 +187,35 @@ static fr_status gather(const fr_column *column, fr_number *low, fr_number *high
     return FR_OK;
 }
 
+/* The same, for a device. Moments and sorting are still the CPU's, and so are integers that doubles
+ * would round. */
+static fr_status survey_device(const char *operation, const rule *chosen, const fr_column *column,
+                               fr_number *low, fr_number *high, sample *x, fr_tensor **copy) {
+    const fr_device *device = fr_tensor_device(column->values);
+    bool are_inexact = fr_dtypes[column->values->view.dtype].size == 8 &&
+                       column->values->view.dtype != FR_FLOAT64 &&
+                       fmax(-low->value, high->value) >= 0x1p53;
+    if (chosen->needs == VALUES || are_inexact) {
+        if (fr_allow_fallback(device) != FR_OK)
+            return fr_fail(FR_UNSUPPORTED, "%s: bins='%s': %s", operation, chosen->name,
+                           fr_last_error());
+        FR_TRY(fr_log_fallback("a named rule", device));
+        return gather(column, low, high, x, copy);
+    }
+    x->on_device = (fr_sample_range){operation, column, low->value, high->value};
+    FR_TRY(fr_count_within(&x->on_device, &x->count));
+    double least, greatest;
+    if (x->count == 0)
+        return FR_OK;
+    FR_TRY(fr_select_within(&x->on_device, 0, &least));
+    FR_TRY(fr_select_within(&x->on_device, x->count - 1, &greatest));
+    if (least > low->value)
+        *low = fr_number_of(least);
+    if (greatest < high->value)
+        *high = fr_number_of(greatest);
+    return FR_OK;
+}
+
 /* A plain number is compared with float samples in their type. */
 static fr_number as_compared(fr_number end, fr_dtype dtype) {
     end.value = end.dtype ? end.value : narrow(dtype, end.value);
@@ -201,8 +237,10 @@ fr_status fr_apply_rule(const char *operation, const char *name, const fr_column
 
     fr_number low = as_compared(first, x.dtype), high = as_compared(last, x.dtype);
     FR_LOCAL(copy);
-    if (chosen->needs_values || !bins->holds_ends || samples->missing || samples->nan_is_missing)
-        FR_TRY(gather(samples, &low, &high, &x, &copy));
+    if (chosen->needs != COUNT || !bins->holds_ends || samples->missing || samples->nan_is_missing)
+        FR_TRY(fr_tensor_device(samples->values)->is_cpu
+                   ? gather(samples, &low, &high, &x, &copy)
+                   : survey_device(operation, chosen, samples, &low, &high, &x, &copy));
     bins->count = 1;
     if (x.count == 0 || !fr_number_less(low, high))
         return FR_OK;

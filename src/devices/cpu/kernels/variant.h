@@ -21,17 +21,19 @@
 #define FR_COMMON(name) FR_JOIN(fr_, name, FR_FROM_COMMON)
 #define FR_PRODUCT(family, name) FR_JOIN(fr_, name, FR_FROM_##family)
 
-#define FR_COMMON_KERNELS(X)                                                        \
-    X(cast)                                                                         \
-    X(largest)                                                                      \
-    X(quantize_exactly)                                                             \
-    X(quantize_nibbles)                                                             \
-    X(pack_panel)                                                                   \
-    X(fold_scales)                                                                  \
-    X(survey_weights)                                                               \
-    X(survey)                                                                       \
-    X(sum) X(find_beyond) X(quantize) X(quantize_shorts) X(largest_run) X(subtract) \
-        X(stage_floats) X(multiply) X(scale) X(add)
+#define FR_COMMON_KERNELS(X) \
+    X(cast)                  \
+    X(largest)               \
+    X(quantize_exactly)      \
+    X(quantize_nibbles)      \
+    X(pack_panel)            \
+    X(fold_scales)           \
+    X(survey_weights)        \
+    X(survey)                \
+    X(sum)                   \
+    X(find_beyond)           \
+    X(quantize)              \
+    X(quantize_shorts) X(largest_run) X(subtract) X(stage_floats) X(multiply) X(scale) X(add)
 
 /* Declared from the table's own members, so that each signature is written once. */
 #define FR_DECLARE_KERNEL(table, name) extern __typeof__(*((table *)0)->name) FR_COMMON(name);

@@ -157,7 +157,7 @@ FR_ELEMENT bool encode_dynamically(const source *x, GLOBAL const float *importan
         codes[k] = (code)(int32_t)rint(v);
         sums[SIGNAL] += weight * v * v;
         sums[FIRST_NOISE] +=
-            importance ? weight * left * left : left != 0 && fabs(v) < (RANGE == 127 ? 1.5F : 64);
+            importance ? weight * left * left : left != 0 && fabs(v) < RANGE * (1.5F / 127);
         sums[SECOND_NOISE] +=
             importance ? weight * last * last : left != 0 && fabs(v) < 3.0F / RANGE;
         sums[TOTAL] += v;

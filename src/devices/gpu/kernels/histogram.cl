@@ -32,7 +32,7 @@ FR_ELEMENT int32_t find_slot(const gpu_binning *p, GLOBAL const uint64_t *thresh
     int32_t low = 0, count = p->threshold_count;
     if (count > 1) {
         float guess = offset_of(p, at, key) * p->scale;
-        int32_t bin = min(guess > 0 ? (int32_t)fmin(guess, 0x1p30F) : 0, count - 2);
+        int32_t bin = min((int32_t)fmin(fmax(guess, 0.0F), 0x1p30F), count - 2);
         if ((thresholds[bin] <= key) & (key < thresholds[bin + 1]))
             return bin + 1;
     }
@@ -81,6 +81,11 @@ KERNEL void bin(gpu_binning p, GLOBAL const char *samples, GLOBAL const char *mi
                 GLOBAL const uint64_t *thresholds, GLOBAL int32_t *cells,
                 GLOBAL const char *weights, GLOBAL const char *missing_weights, GLOBAL char *sums,
                 GLOBAL char *squares, GLOBAL char *nan_count) {
+#if IS_PLAIN
+    /* All of this is so already. Saying it lets the compiler drop the other cases. */
+    p.samples.ndim = p.weights.ndim = p.is_first = p.is_last = p.is_private = 1;
+    p.missing.dtype = p.missing_weights.dtype = p.kept.dtype = 0;
+#endif
     SHARED entry table[TABLE_BYTES / sizeof(entry)];
     const bool has_squares = SUMS == GPU_DOUBLES && p.has_squares;
     const int32_t used = p.is_private ? (int32_t)p.cells << has_squares : 0;

@@ -16,8 +16,9 @@ from problems import Problem, Shape, shapes
 from table import Page, Table
 
 METHOD = """\
-Ferrule is called from Python, on arrays that are already on the device, and each call is followed by
-a wait. CLBlast and the bare kernel are called from C in the same way. CLBlast has its default tuning.
+Ferrule is called from Python, on arrays that are already on the device, and each call is followed
+by a wait. CLBlast and the bare kernel are called from C in the same way. CLBlast has its default
+tuning.
 """
 
 FIRST_CALL = """\
@@ -57,8 +58,10 @@ def describe() -> str:
             for _ in range(2)
         )
     return (
-        f"**These are CPU timings.** The device is `{fr.Device('opencl').name}`, through PoCL. No GPU has run these kernels.\n\n"
-        f"Making and calling a first layer takes {first:.2f} s while the kernels compile, and {second:.2f} s in a second process, with PoCL's own cache off."
+        f"**These are CPU timings.** The device is `{fr.Device('opencl').name}`, through PoCL.\n"
+        "No GPU has run these kernels.\n\n"
+        f"Making and calling a first layer takes {first:.2f} s while the kernels compile, and\n"
+        f"{second:.2f} s in a second process, with PoCL's own cache off."
     )
 
 

@@ -4,7 +4,7 @@
 
 #include "native.h"
 
-typedef struct call {
+typedef struct device_call {
     operands given;
     cl_context context;
     cl_command_queue queue;
@@ -12,10 +12,10 @@ typedef struct call {
     cl_program program;
     cl_kernel kernel;
     int has_result;
-} call;
+} device_call;
 
-void clblast_destroy(void *untyped) {
-    call *own = untyped;
+void clblast_destroy(void *call) {
+    device_call *own = call;
     if (own->kernel)
         clReleaseKernel(own->kernel);
     if (own->program)
@@ -42,27 +42,27 @@ void *clblast_create(const operands *given) {
         context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
         queue = clCreateCommandQueue(context, device, 0, NULL);
     }
-    call *own = queue ? malloc(sizeof *own) : NULL;
+    device_call *own = queue ? malloc(sizeof *own) : NULL;
     if (own)
-        *own = (call){*given,
-                      context,
-                      queue,
-                      upload(context, given->x, given->m * given->k),
-                      upload(context, given->weight, given->n * given->k),
-                      .result = upload(context, given->result, given->m * given->n)};
+        *own = (device_call){*given,
+                             context,
+                             queue,
+                             upload(context, given->x, given->m * given->k),
+                             upload(context, given->weight, given->n * given->k),
+                             .result = upload(context, given->result, given->m * given->n)};
     return own;
 }
 
 /* Only the first result is read, to be checked. */
-static int fetch_once(call *own) {
+static int fetch_once(device_call *own) {
     size_t bytes = (size_t)(own->given.m * own->given.n) * sizeof(float);
     return own->has_result++ ? 0
                              : clEnqueueReadBuffer(own->queue, own->result, CL_TRUE, 0, bytes,
                                                    own->given.result, 0, NULL, NULL);
 }
 
-int clblast_repeat(void *untyped, int64_t times) {
-    call *own = untyped;
+int clblast_repeat(void *call, int64_t times) {
+    device_call *own = call;
     size_t m = (size_t)own->given.m, k = (size_t)own->given.k, n = (size_t)own->given.n;
     int status = 0;
     for (; times > 0 && status == 0; times--) {
@@ -77,7 +77,7 @@ int clblast_repeat(void *untyped, int64_t times) {
 void *launch_create(const operands *given) {
     const char *text = "__kernel void copy(__global const float *x, __global float *y) { "
                        "y[get_global_id(0)] = x[get_global_id(0)]; }";
-    call *own = clblast_create(given);
+    device_call *own = clblast_create(given);
     if (!own)
         return NULL;
     own->program = clCreateProgramWithSource(own->context, 1, &text, NULL, NULL);
@@ -88,8 +88,8 @@ void *launch_create(const operands *given) {
     return own;
 }
 
-int launch_repeat(void *untyped, int64_t times) {
-    call *own = untyped;
+int launch_repeat(void *call, int64_t times) {
+    device_call *own = call;
     size_t threads = (size_t)(own->given.m * own->given.k);
     int status = 0;
     for (; times > 0 && status == 0; times--) {
@@ -100,6 +100,6 @@ int launch_repeat(void *untyped, int64_t times) {
     return status | fetch_once(own);
 }
 
-void launch_destroy(void *own) {
-    clblast_destroy(own);
+void launch_destroy(void *call) {
+    clblast_destroy(call);
 }

@@ -125,6 +125,7 @@ static void check_queues(fr_queue *queue, int variant) {
         *latest = NULL;
         latest = next;
     }
+    expect_same(*latest, original);
     fr_tensor *copy = place(*latest, queues[1]);
     /* This must wait for the read above. */
     must(fr_tensor_copy(make_normal(FR_INT32, 1, SHAPE(20000)), *latest));

@@ -131,10 +131,9 @@ static void check_bincount(fr_queue *queue, int variant) {
 
 /* The counts start just under 2^32, to see them carry. */
 static void check_state(fr_queue *queue, int variant) {
-    (void)variant;
     const double edges[] = {-50, 0, 1, 50}, start[] = {0, 0x1p32 - 3, 0, 0x1p33 - 1, 7};
     fr_tensor *samples = make_samples(FR_FLOAT32, edges, 3),
-              *weights = make_normal(FR_FLOAT32, 1, SHAPE(SAMPLES)), **parts[2][3];
+              *weights = make_normal((fr_dtype)variant, 9, SHAPE(SAMPLES)), **parts[2][3];
     int64_t nans[2];
     for (int side = 0; side < 2; side++) {
         fr_queue *own = side ? queue : NULL;
@@ -169,6 +168,7 @@ const check histogram_checks[] = {
     {"histogram.dimensions", "exact", check_dimensions, false},
     {"histogram.axis", "exact", check_dimensions, true},
     {"histogram.bincount", "exact", check_bincount, 0},
-    {"histogram.state", "exact; weights 1e-12", check_state, 0},
+    {"histogram.state", "exact; weights 1e-12", check_state, FR_FLOAT32},
+    {"histogram.int_state", "exact; squares 1e-12", check_state, FR_INT16},
     {0},
 };

@@ -379,7 +379,7 @@ typedef const fr_backend *(*fr_plugin_entry)(const fr_host *host);
 __attribute__((visibility("default")))
 #endif
 const fr_backend *
-ferrule_plugin(const fr_host *host);
+ferrule_plugin(const fr_host *);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,5 @@
 """A histogram that is filled a chunk at a time."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple, Self

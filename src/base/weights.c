@@ -51,3 +51,17 @@ void fr_form_read(const fr_linear_form *form, int64_t row, int64_t start, int64_
             values[k] *= scale;
     }
 }
+
+void fr_form_importance(const fr_linear_form *form, float *importance) {
+    enum { PIECE = 1024 };
+    float values[PIECE], share = 1 / (float)form->columns / fr_code_range(form->weight_dtype);
+    memset(importance, 0, (size_t)form->depth * sizeof *importance);
+    for (int64_t n = 0; n < form->columns; n++) {
+        for (int64_t start = 0; start < form->depth; start += PIECE) {
+            int64_t count = fr_min(PIECE, form->depth - start);
+            fr_form_read(form, n, start, count, values);
+            for (int64_t k = 0; k < count; k++)
+                importance[start + k] += values[k] * values[k] * share;
+        }
+    }
+}

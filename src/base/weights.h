@@ -32,4 +32,7 @@ static inline char *fr_form_codes_at(const fr_linear_form *form, int64_t row, in
 void fr_form_read(const fr_linear_form *form, int64_t row, int64_t start, int64_t count,
                   float *values);
 
+/* For each feature, in proportion to its codes' sum of squares: how much its rounding matters. */
+void fr_form_importance(const fr_linear_form *form, float *importance);
+
 #endif

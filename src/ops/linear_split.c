@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 #include "base/floats.h"
+#include "base/weights.h"
 #include "element/rounding.h"
 #include "ops/linear.h"
 #include "ops/transfer.h"
 
-enum { MOST_DEPTH = 1 << 16, MOST_TERMS = 4, BLOCK_ROWS = 256 };
+enum { MOST_DEPTH = 1 << 16, MOST_TERMS = 3, MOST_OUTLIERS = 8, BLOCK_ROWS = 128 };
 
 static fr_status copy_to(fr_queue *queue, const fr_host_array *array, fr_tensor **copy) {
     FR_LOCAL(wrapped);
@@ -18,23 +19,28 @@ static fr_status copy_to(fr_queue *queue, const fr_host_array *array, fr_tensor 
 
 fr_status fr_split_weight_make(const fr_linear_form *form, fr_queue *queue,
                                fr_split_weight *weight) {
-    if (form->weight_dtype != FR_INT8 || form->depth == 0 ||
+    if (form->weight_dtype != FR_INT8 || form->depth == 0 || form->columns == 0 ||
         !fr_has_primitive(queue, FR_PRIMITIVE_MATMUL))
         return FR_OK;
     const int64_t shape[] = {form->columns, form->depth};
+    FR_TRY(fr_tensor_empty(NULL, FR_FLOAT32, 1, shape + 1, &weight->importance));
+    fr_form_importance(form, fr_tensor_data(weight->importance));
     if (form->has_input_scales)
         FR_TRY(copy_to(NULL,
                        &(fr_host_array){form->input_scales, FR_FLOAT32, 1, .shape = shape + 1},
                        &weight->input_scales));
     FR_TRY(copy_to(NULL, &(fr_host_array){form->maxima, FR_FLOAT32, 1, .shape = shape},
                    &weight->maxima));
-    return copy_to(queue, &(fr_host_array){form->codes, FR_INT8, 2, .shape = shape},
-                   &weight->codes);
+    FR_TRY(copy_to(NULL, &(fr_host_array){form->codes, FR_INT8, 2, .shape = shape},
+                   &weight->host_codes));
+    return fr_tensor_convert(weight->host_codes, FR_DTYPE_DEFAULT, queue, &weight->codes);
 }
 
 void fr_split_weight_free(fr_split_weight *weight) {
     fr_tensor_release(weight->codes);
+    fr_tensor_release(weight->host_codes);
     fr_tensor_release(weight->maxima);
+    fr_tensor_release(weight->importance);
     fr_tensor_release(weight->input_scales);
 }
 
@@ -44,24 +50,71 @@ typedef struct block {
     int8_t *codes;
     double steps[MOST_TERMS * BLOCK_ROWS];
     int16_t ends[BLOCK_ROWS]; /* of each row's terms */
+    struct outlier {
+        int32_t feature;
+        float value; /* 0 past the last */
+    } outliers[BLOCK_ROWS][MOST_OUTLIERS + 1];
 } block;
 
-/* Leaves the residue in `x`. Returns whether that needs another term: whether the row is too short
- * to tell, or has more entries that this term hardly resolves than normal data would. */
-static bool add_term(block *own, float *x, int64_t depth, float maximum) {
-    int8_t *codes = own->codes + own->terms * depth;
-    double step = own->steps[own->terms++] = (double)maximum / INT8_MAX;
-    int64_t coarse = 0;
-    for (int64_t k = 0; k < depth; k++) {
-        codes[k] = (int8_t)fr_round_exactly(x[k], maximum, INT8_MAX);
-        double left = (double)x[k] - codes[k] * step;
-        coarse += fabs((double)x[k]) < 4 * step && fabs(left) > fabs((double)x[k]) / 64;
-        x[k] = (float)left;
+/* Takes out the entries that tower over the ninth largest, to be multiplied on the host. */
+static void take_outliers(float *x, int64_t depth, struct outlier *found) {
+    for (int32_t k = 0; k < depth; k++) {
+        struct outlier own = {k, x[k]};
+        for (int i = 0; fabsf(x[k]) > fabsf(found[MOST_OUTLIERS].value) && i <= MOST_OUTLIERS;
+             i++) {
+            struct outlier other = found[i];
+            found[i] = fabsf(own.value) > fabsf(other.value) ? own : other;
+            own = fabsf(own.value) > fabsf(other.value) ? other : own;
+        }
     }
-    return coarse > (depth < 256 ? 0 : depth / 6);
+    for (int i = 0; i <= MOST_OUTLIERS; i++) {
+        if (fabsf(found[i].value) > 1.7F * fabsf(found[MOST_OUTLIERS].value))
+            x[found[i].feature] = 0;
+        else
+            found[i].value = 0;
+    }
 }
 
-static void add_row(const fr_linear *layer, fr_dtype dtype, float *x, block *own) {
+static float find_largest(const float *x, int64_t depth) {
+    float largest = 0;
+    for (int64_t k = 0; k < depth; k++)
+        largest = fr_larger_magnitude(largest, fabsf(x[k]));
+    return largest;
+}
+
+/* Leaves the residue in `x`. */
+static void add_term(block *own, float *x, int64_t depth, float maximum) {
+    int8_t *codes = own->codes + own->terms * depth;
+    double step = own->steps[own->terms++] = (double)maximum / INT8_MAX;
+    for (int64_t k = 0; k < depth; k++) {
+        codes[k] = (int8_t)fr_round_exactly(x[k], maximum, INT8_MAX);
+        x[k] = (float)((double)x[k] - codes[k] * step);
+    }
+}
+
+/* What a row gives weights like the layer's, and weights that are all alike. */
+typedef struct effect {
+    double usual, coherent, energy;
+} effect;
+
+static effect effect_of(const float *x, const float *importance, int64_t depth) {
+    effect sums = {0};
+    for (int64_t k = 0; k < depth; k++) {
+        sums.usual += (double)importance[k] * (double)x[k] * (double)x[k];
+        sums.coherent += (double)x[k];
+        sums.energy += (double)x[k] * (double)x[k];
+    }
+    return sums;
+}
+
+static bool is_negligible(effect left, effect whole) {
+    const double most = 0.011;
+    bool adds_up = left.coherent * left.coherent > 9 * left.energy &&
+                   fabs(left.coherent) > most / 3 * fabs(whole.coherent);
+    return left.usual <= most * most * whole.usual && !adds_up;
+}
+
+static void add_row(const fr_linear *layer, fr_dtype dtype, float *x, int64_t row, block *own) {
     const fr_linear_form *form = &layer->form;
     const float *scales =
         layer->split.input_scales ? fr_tensor_data(layer->split.input_scales) : NULL;
@@ -73,15 +126,20 @@ static void add_row(const fr_linear *layer, fr_dtype dtype, float *x, block *own
         own->steps[own->terms++] = (double)form->input_max / INT8_MAX;
         return;
     }
-    for (int term = 0; term < MOST_TERMS; term++) {
-        float largest = 0;
-        for (int64_t k = 0; k < form->depth; k++)
-            largest = fr_larger_magnitude(largest, fabsf(x[k]));
-        bool needs_more =
-            add_term(own, x, form->depth, form->has_input_max ? form->input_max : largest);
-        if (!isfinite(largest))
-            own->steps[own->terms - 1] = NAN;
-        if (!needs_more || form->has_input_max || !isfinite(largest))
+    bool is_finite = isfinite(find_largest(x, form->depth));
+    if (form->has_input_max || !is_finite) {
+        add_term(own, x, form->depth, is_finite ? form->input_max : 0);
+        own->steps[own->terms - 1] *= is_finite ? 1 : NAN;
+        return;
+    }
+    take_outliers(x, form->depth, own->outliers[row]);
+    const float *importance = fr_tensor_data(layer->split.importance);
+    effect whole = effect_of(x, importance, form->depth);
+    /* A short row costs little, and its statistics say little. */
+    for (int term = 1; term <= MOST_TERMS; term++) {
+        add_term(own, x, form->depth, find_largest(x, form->depth));
+        if ((term > 1 || form->depth >= 256) &&
+            is_negligible(effect_of(x, importance, form->depth), whole))
             return;
     }
 }
@@ -126,13 +184,14 @@ static fr_status multiply_block(const fr_split_call *call, fr_dtype dtype, float
     FR_TRY(fr_tensor_empty(NULL, FR_INT8, 2, (int64_t[]){MOST_TERMS * rows, depth}, &codes));
     block own = {.codes = fr_tensor_data(codes)};
     for (int64_t row = 0; row < rows; row++) {
-        add_row(call->layer, dtype, x + row * depth, &own);
+        add_row(call->layer, dtype, x + row * depth, row, &own);
         own.ends[row] = (int16_t)own.terms;
     }
     FR_TRY(fr_tensor_zeros(NULL, FR_FLOAT64, 2, (int64_t[]){own.terms, columns}, &totals));
     for (int64_t start = 0; start < depth; start += MOST_DEPTH)
         FR_TRY(multiply_slice(call, codes, start, totals));
 
+    const int8_t *weights = fr_tensor_data(call->layer->split.host_codes);
     const double *sums = fr_tensor_data(totals);
     const float *maxima = fr_tensor_data(call->layer->split.maxima);
     for (int64_t row = 0; row < rows; row++) {
@@ -140,6 +199,8 @@ static fr_status multiply_block(const fr_split_call *call, fr_dtype dtype, float
             double total = 0;
             for (int64_t term = row ? own.ends[row - 1] : 0; term < own.ends[row]; term++)
                 total += sums[term * columns + n] * own.steps[term];
+            for (const struct outlier *kept = own.outliers[row]; kept->value != 0; kept++)
+                total += (double)kept->value * weights[n * depth + kept->feature];
             products[row * columns + n] = (float)(total * (double)maxima[n] / INT8_MAX);
         }
     }

@@ -7,8 +7,9 @@
 
 /* All NULL for any other layer or device. */
 typedef struct fr_split_weight {
-    fr_tensor *codes;                 /* on the device */
-    fr_tensor *maxima, *input_scales; /* on the host; the second may be NULL */
+    fr_tensor *codes; /* on the device */
+    fr_tensor *host_codes, *maxima, *importance,
+        *input_scales; /* on the host; the last may be NULL */
 } fr_split_weight;
 
 /* The caller frees it, even on failure. */

@@ -175,7 +175,7 @@ def test_copies():
 def test_bad_requests():
     x = fr.asarray(BASE)
     assert x.__dlpack_device__() == (1, 0)
-    with pytest.raises(BufferError, match="only to the CPU"):
+    with pytest.raises(BufferError, match="or to the CPU"):
         x.__dlpack__(dl_device=(2, 0))
     with pytest.raises(ValueError, match="stream must be None"):
         x.__dlpack__(stream=1)

@@ -57,6 +57,7 @@ def test_a_device_without_doubles_falls_back_only_for_them(ferrule):
         "dequantize.int16",
         "histogram.weights",
         "histogram.state",
+        "histogram.int_state",
     }
 
 
@@ -229,7 +230,10 @@ def test_trouble_gives_its_reason_and_spares_the_cpu(trouble, tmp_path):
 
 
 def test_cpu_work_loads_no_opencl():
-    code = "fr.Linear([[1.0]])([1.0]); fr.Device('cpu'); print('OpenCL' in open('/proc/self/maps').read())"
+    code = (
+        "fr.Linear([[1.0]])([1.0]); fr.Device('cpu')\n"
+        "print('OpenCL' in open('/proc/self/maps').read())"
+    )
     assert run_python(code) == "False"
 
 
@@ -245,7 +249,7 @@ def test_a_forked_child_gets_an_error_and_not_a_hang():
 
 
 def test_exit_with_work_in_flight():
-    code = "y = fr.Linear(np.ones((999, 999)), device='opencl')(fr.asarray(np.ones((999, 999)), device='opencl'))"
+    code = "x = fr.asarray(np.ones((999, 999)), device='opencl'); y = fr.Linear(x)(x)"
     assert run_python(code) == ""
 
 

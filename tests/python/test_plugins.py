@@ -198,7 +198,10 @@ def test_a_pickle_opens_on_the_cpu_where_its_device_is_absent(device, tmp_path):
 
 
 def test_pickled_arrays_of_version_1_open():
-    stored = b"cferrule._core\narray_from_bytes\n(K\x01Vbfloat16\n(K\x01K\x02tC\x04\x80?\x00\xc0Vcpu\ntR."
+    stored = (
+        b"cferrule._core\narray_from_bytes\n"
+        b"(K\x01Vbfloat16\n(K\x01K\x02tC\x04\x80?\x00\xc0Vcpu\ntR."
+    )
     x = pickle.loads(stored)
     assert (x.dtype, fr.asnumpy(x).tolist()) == (fr.bfloat16, [[1, -2]])
     with pytest.raises(ValueError, match=r"format 2.*upgrade"):
@@ -233,7 +236,8 @@ def test_exchange_with_a_device_that_has_no_dlpack_type(device):
 def test_exchange_through_a_plugins_hooks(faulty):
     output = run_python(
         "class Foreign:\n"
-        "    def __init__(self, x): self.__dlpack__, self.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__\n"
+        "    def __init__(self, x):\n"
+        "        self.__dlpack__, self.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__\n"
         "x = fr.asarray(fr.asarray(np.int32([1, 2]), device='faulty'), copy=True)\n"
         "y = fr.from_dlpack(Foreign(x), copy=False); device = x.__dlpack_device__(); del x\n"
         "print(device, y.device, fr.asnumpy(y))",

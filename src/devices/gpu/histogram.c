@@ -112,7 +112,7 @@ static fr_status launch_axes(fr_target target, const fr_histogram_args *args, in
     const fr_view *first = args->axes[0]->samples;
     int64_t count = fr_gpu_count(first, first->ndim),
             step = args->axis_count > 1 ? MOST_CELLS_KEPT : MOST_SAMPLES;
-    int32_t table_bytes = (int32_t)fr_min(limits->local_bytes / 16 * 8,
+    int32_t table_bytes = (int32_t)fr_min((int64_t)limits->local_bytes / 16 * 8,
                                           limits->side == 1 ? CPU_TABLE_BYTES : GPU_TABLE_BYTES);
     int64_t needed = plans->p.cells * (sums == GPU_COUNTS ? 4 : args->squares ? 16 : 8);
     FR_GPU_SCRATCH(cells, target);
@@ -146,25 +146,37 @@ static fr_status launch_axes(fr_target target, const fr_histogram_args *args, in
     return FR_OK;
 }
 
-static fr_status run_histogram(fr_target target, const void *untyped) {
-    const fr_histogram_args *args = untyped;
-    const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
-    int32_t sums = !args->weights                    ? GPU_COUNTS
-                   : args->sums->dtype == FR_FLOAT64 ? GPU_DOUBLES
-                                                     : GPU_INTEGERS;
-    if ((sums == GPU_DOUBLES && !(limits->has_doubles && limits->has_wide_atomics)) ||
-        (sums != GPU_DOUBLES && args->squares))
-        return FR_UNSUPPORTED;
+static fr_status add_up(fr_target target, const fr_histogram_args *args, int32_t sums,
+                        bool squares_weights) {
     axis_plan *plans = calloc((size_t)args->axis_count, sizeof *plans);
     if (!plans)
         return fr_gpu_host->set_error(FR_ERROR_MEMORY, "out of memory for a histogram's plan");
     fr_status status = plan_axes(target, args, plans);
+    plans[args->axis_count - 1].p.squares_weights = squares_weights;
     if (status == FR_OK)
         status = launch_axes(target, args, sums, plans);
     for (int a = 0; a < args->axis_count; a++)
         fr_gpu_free(target, plans[a].thresholds);
     free(plans);
     return status;
+}
+
+static fr_status run_histogram(fr_target target, const void *untyped) {
+    const fr_histogram_args *args = untyped;
+    const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
+    int32_t sums = !args->weights                    ? GPU_COUNTS
+                   : args->sums->dtype == FR_FLOAT64 ? GPU_DOUBLES
+                                                     : GPU_INTEGERS;
+    if ((sums == GPU_DOUBLES || args->squares) &&
+        !(limits->has_doubles && limits->has_wide_atomics))
+        return FR_UNSUPPORTED;
+    if (sums == GPU_DOUBLES || !args->squares)
+        return add_up(target, args, sums, false);
+    fr_histogram_args part = *args;
+    part.squares = NULL;
+    FR_TRY(add_up(target, &part, sums, false));
+    part.sums = args->squares;
+    return add_up(target, &part, GPU_DOUBLES, true);
 }
 
 const fr_primitive fr_gpu_histogram = {.size = sizeof(fr_primitive), .run = run_histogram};

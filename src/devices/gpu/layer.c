@@ -125,20 +125,13 @@ void fr_gpu_layer_release(fr_target target, fr_gpu_layer *layer) {
     free(layer->vectors);
 }
 
-/* Each feature's mean square over the codes, which says how much its rounding matters. */
 static fr_status send_importance(fr_target target, const fr_linear_form *form,
                                  fr_gpu_layer *layer) {
     size_t bytes = (size_t)form->depth * sizeof(float);
     void *scratch;
-    FR_TRY(fr_gpu_host->borrow_scratch(2 * bytes, &scratch));
-    float *sums = memset(scratch, 0, bytes), *row = sums + form->depth,
-          share = 1 / (float)form->columns / fr_code_range(form->weight_dtype);
-    for (int64_t n = 0; n < form->columns; n++) {
-        fr_form_read(form, n, 0, form->depth, row);
-        for (int64_t k = 0; k < form->depth; k++)
-            sums[k] += row[k] * row[k] * share;
-    }
-    fr_status status = fr_gpu_upload(target, sums, bytes, &layer->importance);
+    FR_TRY(fr_gpu_host->borrow_scratch(bytes, &scratch));
+    fr_form_importance(form, scratch);
+    fr_status status = fr_gpu_upload(target, scratch, bytes, &layer->importance);
     fr_gpu_host->return_scratch(scratch);
     return status;
 }

@@ -65,12 +65,12 @@ static fr_status begin_call(call *work, const char *operation, int dimensions,
                             const fr_column *samples, const fr_histogram_options *options) {
     work->dimensions = 0;
     FR_TRY(fr_check_samples(operation, dimensions, samples));
+    FR_TRY(FR_READ_OPTIONS(operation, options, &work->options));
     work->operation = operation;
     work->samples = samples;
     memset(work->edges, 0, (size_t)dimensions * sizeof(fr_tensor *));
     memset(work->thresholds, 0, (size_t)dimensions * sizeof *work->thresholds);
     work->dimensions = dimensions;
-    FR_TRY(FR_READ_OPTIONS(operation, options, &work->options));
     FR_TRY(fr_check_weights(operation, &work->options.weights, samples->values));
     return find_kept_axes(work);
 }

@@ -126,7 +126,7 @@ KERNEL void bin(gpu_binning p, GLOBAL const char *samples, GLOBAL const char *mi
         double real = load_double(weight, p.weights.dtype);
         if (p.skips_nan_weights && real != real)
             continue;
-        value = DOUBLE_BITS(real);
+        value = DOUBLE_BITS(p.squares_weights ? real * real : real);
         square = DOUBLE_BITS(real * real);
 #endif
         if (cell == NOT_A_NUMBER) {
@@ -141,7 +141,7 @@ KERNEL void bin(gpu_binning p, GLOBAL const char *samples, GLOBAL const char *mi
                 add_to_result(squares, p.squares_offset + 8 * (int64_t)cell, square);
         }
     }
-    if (nans && p.has_flow)
+    if (nans && p.has_flow && !p.squares_weights)
         ADD_INTEGER(GLOBAL, nan_count + p.nan_offset, nans);
 
     BARRIER();

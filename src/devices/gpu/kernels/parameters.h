@@ -39,6 +39,8 @@ typedef struct gpu_binning {
     float scale;
     int32_t bins, threshold_count; /* negative where the integers are their own thresholds */
     int32_t cell_stride, has_flow, has_squares, skips_nan_weights, is_first, is_last, is_private;
+    int32_t squares_weights,
+        unused; /* a launch for the squares alone, whose sums are not integers */
 } gpu_binning;
 
 /* What a histogram's cells add up. */

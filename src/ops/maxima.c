@@ -40,6 +40,11 @@ static bool is_vector(const fr_view *view) {
 fr_status fr_read_vector(const char *name, const fr_tensor *given, fr_vector_kind kind,
                          int64_t count, const char *counted, fr_queue *queue, fr_tensor **vector) {
     FR_TRY(fr_check_real(name, given));
+    /* One on the host may serve any device, as a number would. */
+    const fr_device *device = fr_tensor_device(given);
+    if (queue && !device->is_cpu && device != queue->device)
+        return fr_fail(FR_ERROR_VALUE, "%s is on %s, but x is on %s", name, device->string,
+                       queue->device->string);
     bool is_single = given->count == 1 && kind != FR_BIASES;
     if (!is_single && (given->count != count || !is_vector(&given->view)))
         return fr_fail(FR_ERROR_VALUE, "%s has shape %s, but %s expects [%" PRId64 "]", name,

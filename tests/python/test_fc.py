@@ -193,7 +193,7 @@ def test_bad_values_leave_out_alone(x, w, dtype, words):
         (
             {"beta": 1, "out": np.ones((6, 10)), "activation": "swish_glu"},
             ValueError,
-            "no residual or other addend",
+            "no residual, gate or other addend",
         ),
         ({"w": CODES[1:], "activation": "swish_glu"}, ValueError, "even number"),
         ({"alpha": np.inf}, ValueError, "alpha must be a finite"),

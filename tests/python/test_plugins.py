@@ -217,6 +217,8 @@ def test_layers_move_between_any_devices(device):
     assert relative_error(fr.asnumpy(moved(fr.asarray(x, device=device))), layer(x)) < 0.02
     with pytest.raises(ValueError, match="x is on opencl:0, but the layer is on toy:0"):
         moved(fr.asarray(x, device="opencl"))
+    with pytest.raises(ValueError, match="bias is on toy:0, but x is on cpu"):
+        fr.fc(x, x, fr.asarray(normal(5), device=device))
 
 
 def test_exchange_with_a_device_that_has_no_dlpack_type(device):

@@ -220,6 +220,7 @@ def test_a_weight_can_be_assigned_but_not_changed():
     ):
         with pytest.raises(RuntimeError, match="cannot be changed"):
             change()
+    layer.weight.requires_grad = layer.bias.requires_grad_(False).requires_grad
     assert layer.weight.numpy().shape == (128, 128)
     layer.weight, layer.bias = other.weight, other.bias
     assert error_of(layer(x), other(x)) < 0.02

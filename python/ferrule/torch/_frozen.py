@@ -16,7 +16,6 @@ _FACTS = {
     "ndim", "numel", "requires_grad", "shape", "size",
 }  # fmt: skip
 _WRITERS = {
-    "__set__",
     "__setitem__",
     "__iadd__",
     "__isub__",
@@ -26,6 +25,14 @@ _WRITERS = {
     "__ipow__",
 }
 _PRODUCTS = {"matmul", "__matmul__", "mm"}
+
+
+def _name_of(func: Any) -> str:
+    """A property's accessors go by its name."""
+    if func.__name__ not in ("__get__", "__set__"):
+        return str(func.__name__)
+    name = getattr(func.__self__, "__name__", "")
+    return name if func.__name__ == "__get__" else f"set {name}"
 
 
 class Frozen(Tensor):
@@ -51,12 +58,21 @@ class Frozen(Tensor):
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
+        name = _name_of(func)
         if name in _FACTS:
             with torch._C.DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
         first = args[0] if args else next(iter(kwargs.values()))
-        writes = name in _WRITERS or (name.endswith("_") and not name.endswith("__"))
+        if name in ("requires_grad_", "set requires_grad") and False in (
+            *args[1:],
+            *kwargs.values(),
+        ):
+            return first  # freezing it changes nothing
+        writes = (
+            name.startswith("set ")
+            or name in _WRITERS
+            or (name.endswith("_") and not name.endswith("__"))
+        )
         if (writes and isinstance(first, Frozen)) or isinstance(kwargs.get("out"), Frozen):
             raise RuntimeError(
                 "a quantised layer's weight and bias cannot be changed or trained; assign a new "

@@ -70,7 +70,8 @@ class Packed:
             return on_torch_threads(self.layer, x)  # type: ignore[no-any-return]
         if _is_captured(x):
             return _linear(x, self.key, self.shape[0])  # type: ignore[no-any-return]
-        return _Differentiable.apply(x, self)  # type: ignore[no-any-return]
+        is_transformed = torch._C._are_functorch_transforms_active()
+        return (_Transformable if is_transformed else _Differentiable).apply(x, self)  # type: ignore[no-any-return]
 
     def activated(self, activation: Activation | None) -> _core.Linear:
         if activation not in self._activated and activation is not None:
@@ -125,15 +126,12 @@ _linear.register_autograd(_backward, setup_context=_remember)
 
 
 class _Differentiable(torch.autograd.Function):
-    """Quicker than the operator, and has the forward mode and the transforms that it lacks."""
+    """Quicker than the operator, and has the forward mode that it lacks."""
 
     @staticmethod
-    def forward(x: Tensor, packed: Packed) -> Tensor:
-        return on_torch_threads(packed.layer, x.detach())  # type: ignore[no-any-return]
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, Packed], output: Tensor) -> None:
-        ctx.packed = inputs[1]
+    def forward(ctx: Any, x: Tensor, packed: Packed) -> Tensor:
+        ctx.packed = packed
+        return _Transformable.forward(x, packed)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
@@ -142,6 +140,18 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, _: None) -> Tensor:
         return tangent @ ctx.packed.weight().to(tangent.dtype).T  # type: ignore[no-any-return]
+
+
+class _Transformable(_Differentiable):
+    """The form that torch.func needs, which PyTorch is much slower to call."""
+
+    @staticmethod
+    def forward(x: Tensor, packed: Packed) -> Tensor:  # type: ignore[override]
+        return on_torch_threads(packed.layer, x.detach())  # type: ignore[no-any-return]
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Packed], output: Tensor) -> None:
+        ctx.packed = inputs[1]
 
     @staticmethod
     def vmap(

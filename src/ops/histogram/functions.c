@@ -219,7 +219,9 @@ fr_status fr_histc(const fr_column *samples, int64_t bins, const fr_number *rang
     BEGIN_CALL(work, "histc", 1, samples, options);
     FR_REQUIRE("histc", counts);
     work.options.keeps_integers = true;
-    FR_TRY(check_bins(&work, &(fr_bins){.count = bins, .range = range}, false));
+    FR_TRY(fr_check_bins("histc", -1, &(fr_bins){.count = bins, .range = range},
+                         &work.shape[work.kept_count]));
+    FR_TRY(check_cells(&work));
     fr_even_bins even = {.count = bins, .margin = 1, .holds_ends = true};
     if (range && fr_number_less(range[0], range[1]))
         round_limits(samples->values->view.dtype, range, &even);

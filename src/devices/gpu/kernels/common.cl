@@ -16,6 +16,8 @@
 #define MAGNITUDE 0x7fffffffU
 #define INFINITE_BITS 0x7f800000U
 #define SIGN_64 ((uint64_t)1 << 63)
+/* For the kernels that have WEIGHTS. */
+#define ARE_FLOATS (WEIGHTS == FR_FLOAT32 || WEIGHTS == FR_BFLOAT16)
 
 FR_ELEMENT int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -38,6 +40,12 @@ FR_ELEMENT int64_t place(const gpu_layout *layout, int64_t position) {
 
 FR_ELEMENT bool is_masked(const gpu_layout *layout, GLOBAL const char *mask, int64_t position) {
     return layout->dtype && mask[place(layout, position)];
+}
+
+/* Where a field starts in a unit of packed weights. Byte i of a unit of nibbles holds feature i,
+ * and above it feature i + 4. A lone bfloat16 goes in the top half, which makes it a float. */
+FR_ELEMENT int shift_of(int field, int fields, int bits) {
+    return bits == 4 ? field % 4 * 8 + field / 4 * 4 : 32 - (fields - field) * bits;
 }
 
 FR_ELEMENT bool is_integer(int dtype) {

@@ -1,7 +1,6 @@
 /* Turns input rows into what the product takes. A group does a row, so nothing else can affect it.
  * `codes` is [term][row][feature], padded with zeros. WEIGHTS is the weights' type. */
 
-#define ARE_FLOATS (WEIGHTS == FR_FLOAT32 || WEIGHTS == FR_BFLOAT16)
 #define RANGE (WEIGHTS == FR_INT16 ? 32767 : 127)
 #define FEATURES_IN_UNIT \
     (WEIGHTS == FR_INT4 ? 8 : WEIGHTS == FR_INT8 ? 4 : WEIGHTS == FR_FLOAT32 ? 1 : 2)

@@ -7,12 +7,6 @@ FR_ELEMENT int64_t row_in(const gpu_packed *shape, int64_t panel, int32_t lane) 
     return output < shape->outputs ? output + lane / width * shape->outputs : -1;
 }
 
-/* Byte i of a unit of nibbles holds feature i, and above it feature i + 4. A lone bfloat16 goes in
- * the top half, which makes it a float. */
-FR_ELEMENT int shift_of(const gpu_packing *p, int field) {
-    return p->bits == 4 ? field % 4 * 8 + field / 4 * 4 : 32 - (p->fields - field) * p->bits;
-}
-
 KERNEL void pack(gpu_packing p, GLOBAL char *rows, GLOBAL uint32_t *packed) {
     const int dtype = p.size == 1 ? FR_UINT8 : p.size == 2 ? FR_UINT16 : FR_UINT32;
     FOR_OWN(line, p.shape.panels * p.shape.units * (GROUP == 1 ? 1 : p.shape.panel)) {
@@ -28,10 +22,11 @@ KERNEL void pack(gpu_packing p, GLOBAL char *rows, GLOBAL uint32_t *packed) {
                  field++) {
                 GLOBAL char *at = rows + p.offset + row * p.row_stride + (first + field) * p.size;
                 int32_t stored =
-                    (int32_t)(unit << (32 - p.bits - shift_of(&p, field))) >> (32 - p.bits);
+                    (int32_t)(unit << (32 - p.bits - shift_of(field, p.fields, p.bits))) >>
+                    (32 - p.bits);
                 if (!p.unpacks)
                     unit |= ((uint32_t)load_integer(at, dtype) & ~0U >> (32 - p.bits))
-                            << shift_of(&p, field);
+                            << shift_of(field, p.fields, p.bits);
                 else if (p.size == 1)
                     AT(int8_t, at, 0) = (int8_t)stored;
                 else if (p.size == 2)

@@ -5,7 +5,6 @@
  * thread with wide vectors, which reads through its caches instead. WEIGHTS is the weights' type,
  * and IS_WIDE says that sums need 64 bits. */
 
-#define ARE_FLOATS (WEIGHTS == FR_FLOAT32 || WEIGHTS == FR_BFLOAT16)
 /* Units of a row that meet one unit of the weights. */
 #define PARTS (WEIGHTS == FR_INT4 || WEIGHTS == FR_BFLOAT16 ? 2 : 1)
 #define FIELD_BITS (WEIGHTS == FR_INT4 ? 4 : WEIGHTS == FR_INT8 ? 8 : 16)
@@ -141,9 +140,8 @@ FR_ELEMENT fr_real complete(const gpu_linear *p, const work *own, GLOBAL const g
         int32_t feature = row->features[i], field = feature % (32 / FIELD_BITS);
         fr_bits unit = LOAD_BITS(own->weights + (int64_t)(feature / (32 / FIELD_BITS)) * PANEL +
                                  lane_of(own, vector));
-        fr_real weight = TO_REAL(
-            field_of(unit, FIELD_BITS == 4 ? field % 4 * 8 + field / 4 * 4 : field * FIELD_BITS,
-                     FIELD_BITS));
+        fr_real weight =
+            TO_REAL(field_of(unit, shift_of(field, 32 / FIELD_BITS, FIELD_BITS), FIELD_BITS));
         if (WEIGHTS == FR_INT4)
             weight *= group_scales_at(p, own, feature, vector);
         total = fr_fma(weight, fr_splat(row->values[i]), total);

@@ -13,13 +13,14 @@ PIP := "$(VENV)/bin/python" -m pip --quiet --disable-pip-version-check
 RUN := "$(VENV)/bin/python"
 CMAKE := "$(VENV)/bin/cmake"
 CTEST := "$(VENV)/bin/ctest" --output-on-failure --no-tests=error --parallel 2 --test-dir
+NO_GPUS := -DFERRULE_OPENCL=OFF -DFERRULE_CUDA=OFF
 TEST_BUILD := -G Ninja -DFERRULE_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 
 # The user's words reach the programs as they are: make does not expand them, nor the shell.
 $(foreach name,MODEL QUERY TEXT FILTER,$(eval override export $(name) := $$(value $(name))))
 
 PACKAGE_SOURCES := CMakeLists.txt $(shell find include src cli python -not -path '*/__pycache__*')
-C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]' -o -name '*.cl')
+C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]' -o -name '*.cl' -o -name '*.cu' -o -name '*.hpp')
 ONEDNN := $(CURDIR)/build/onednn
 
 .PHONY: run test test-c test-qemu test-python test-bochs lint format bench clean
@@ -99,7 +100,7 @@ clean:
 	scripts/need-packages libjansson-dev ocl-icd-opencl-dev pocl-opencl-icd
 	@touch $@
 
-.venv/ferrule-whole: .venv/optional-parts
+.venv/ferrule-whole: .venv/optional-parts .venv/group-test
 .venv/ferrule .venv/ferrule-whole: .venv/tools $(PACKAGE_SOURCES)
 	@echo "Building Ferrule"
 	@$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
@@ -112,7 +113,7 @@ build/test/build.ninja: .venv/optional-parts
 
 build/plain/build.ninja: .venv/tools
 	scripts/need-packages libcmocka-dev qemu-user
-	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DFERRULE_FILES=OFF -DFERRULE_OPENCL=OFF \
+	$(CMAKE) -S . -B build/plain $(TEST_BUILD) -DFERRULE_EMULATE_AVX512=OFF -DFERRULE_FILES=OFF $(NO_GPUS) \
 		-DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=x86_64 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64
 	@touch $@
@@ -120,7 +121,7 @@ build/plain/build.ninja: .venv/tools
 build/arm64/build.ninja: .venv/tools
 	scripts/need-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	scripts/fetch-arm64-packages build/arm64-root libcmocka0 libcmocka-dev
-	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DFERRULE_FILES=OFF -DFERRULE_OPENCL=OFF -DCMAKE_SYSTEM_NAME=Linux \
+	$(CMAKE) -S . -B build/arm64 $(TEST_BUILD) -DFERRULE_FILES=OFF $(NO_GPUS) -DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
 		-DCMAKE_PREFIX_PATH="$(CURDIR)/build/arm64-root/usr" \
 		'-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu'

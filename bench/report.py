@@ -4,8 +4,6 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from table import Page, Table
 
 
@@ -95,6 +93,8 @@ def summaries(results: list[Result]) -> list[str]:
 
 def plot(results: list[Result], path: Path) -> None:
     """A line for each table, with a dot for each row."""
+    from matplotlib.figure import Figure  # which the GPU benchmark does without
+
     figure = Figure(figsize=(9, 1 + 0.4 * len(results)), layout="constrained")
     axes = figure.subplots()
     for place, result in enumerate(results):

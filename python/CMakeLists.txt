@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.26)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule NumPy)
 
+# PyTorch carries the official dlpack.h too, which serves a build that cannot download.
 execute_process(
   COMMAND ${Python_EXECUTABLE} -c
-          "import importlib.util as u; print(u.find_spec('tvm_ffi').submodule_search_locations[0])"
-  OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+          "from importlib.util import find_spec as f; print((f('tvm_ffi') or f('torch')).submodule_search_locations[0])"
+  OUTPUT_VARIABLE carrier OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_file(dlpack dlpack.h PATHS ${carrier}/3rdparty/dlpack/include/dlpack ${carrier}/include/ATen
+          NO_DEFAULT_PATH NO_CACHE REQUIRED)
+file(CONFIGURE OUTPUT official/dlpack/dlpack.h CONTENT "#include \"${dlpack}\"\n")
 
 Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
   extension/array.c extension/binning.c extension/calibration.c extension/creation.c
@@ -13,7 +17,7 @@ Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
   extension/module.c extension/numpy.c extension/parts.c extension/support.c
   extension/pickling.c extension/torch.c)
 target_include_directories(_core SYSTEM PRIVATE
-                           ${Python_NumPy_INCLUDE_DIRS} ${tvm_ffi}/3rdparty/dlpack/include)
+                           ${Python_NumPy_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR}/official)
 target_link_libraries(_core PRIVATE ferrule_static)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
@@ -23,9 +27,9 @@ ferrule_install_headers(ferrule/include)
 if(SKBUILD)
   install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
-if(SKBUILD AND TARGET ferrule_opencl)
-  add_dependencies(_core ferrule_opencl)
+if(SKBUILD AND plugins)
+  add_dependencies(_core ${plugins})
   # The extension and the command each look beside themselves.
-  install(TARGETS ferrule_opencl DESTINATION ferrule/ferrule-plugins)
-  install(TARGETS ferrule_opencl DESTINATION ${SKBUILD_DATA_DIR}/lib/ferrule-plugins)
+  install(TARGETS ${plugins} DESTINATION ferrule/ferrule-plugins)
+  install(TARGETS ${plugins} DESTINATION ${SKBUILD_DATA_DIR}/lib/ferrule-plugins)
 endif()

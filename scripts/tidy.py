@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,9 +22,10 @@ def tidy(arguments: list[str]) -> bool:
 
 
 def main() -> None:
-    options = ["TESTS=ON", "PYTHON=ON", "EMULATE_AVX512=OFF"]
+    options = ["TESTS=ON", "CUDA_TESTS=ON", "PYTHON=ON", "EMULATE_AVX512=OFF"]
     configure = ["cmake", "-S", str(ROOT), "-B", str(BUILD), "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     configure += [f"-DPython_EXECUTABLE={sys.executable}", *(f"-DFERRULE_{o}" for o in options)]
+    configure.append(f"-DCMAKE_PREFIX_PATH={sysconfig.get_path('platlib')}")
     subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
     embed = ["cmake", "--build", str(BUILD), "--target", "ferrule_embedded"]
     subprocess.run(embed, check=True, stdout=subprocess.DEVNULL)

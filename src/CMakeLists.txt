@@ -112,6 +112,28 @@ endif()
 if(FERRULE_OPENCL)
   find_package(OpenCL QUIET)
 endif()
+# Only CUDA's headers are needed, from a toolkit or from NVIDIA's wheels.
+function(ferrule_check_cuda_headers result folder)
+  file(STRINGS ${folder}/cuda.h version REGEX "^#define CUDA_VERSION 13")
+  if(NOT version OR NOT EXISTS ${folder}/nvrtc.h OR NOT EXISTS ${folder}/cublasLt.h
+     OR NOT EXISTS ${folder}/crt/host_defines.h)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+if(FERRULE_CUDA)
+  find_program(FERRULE_NVCC nvcc)
+  cmake_path(GET FERRULE_NVCC PARENT_PATH nvcc_folder)
+  find_path(FERRULE_CUDA_INCLUDE cuda.h VALIDATOR ferrule_check_cuda_headers
+            HINTS ENV CUDA_HOME ENV CUDA_PATH ${nvcc_folder}/.. /usr/local/cuda ${CMAKE_PREFIX_PATH}
+            PATH_SUFFIXES include nvidia/cu13/include)
+endif()
+
+if(OpenCL_FOUND OR FERRULE_CUDA_INCLUDE)
+  add_subdirectory(devices/gpu)
+endif()
 if(OpenCL_FOUND)
   add_subdirectory(devices/opencl)
+endif()
+if(FERRULE_CUDA AND FERRULE_CUDA_INCLUDE)
+  add_subdirectory(devices/cuda)
 endif()

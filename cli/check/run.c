@@ -58,15 +58,14 @@ static bool is_chosen(const check *own, const char *pattern) {
 }
 
 static json_t *run_on(fr_device *device, const arguments *given, tally *counts) {
-    const check *const tables[] = {array_checks, histogram_checks, layer_checks};
     if (!given->json) {
         printf("%s: ", fr_device_string(device));
         print_text(stdout, fr_device_name(device));
         putchar('\n');
     }
     json_t *results = json_array();
-    for (int i = 0; i < COUNT_OF(tables); i++)
-        for (const check *own = tables[i]; own->name; own++)
+    for (const check *const *table = check_tables; *table; table++)
+        for (const check *own = *table; own->name; own++)
             if (is_chosen(own, given->only))
                 json_array_append_new(results, run_one(own, device, !given->json, counts));
     return json_pack("{s:s, s:o}", "device", fr_device_string(device), "checks", results);

@@ -21,6 +21,8 @@ typedef struct check {
 
 /* Each ends at one with no name. */
 extern const check array_checks[], histogram_checks[], layer_checks[];
+/* All of those, and then NULL. */
+extern const check *const check_tables[];
 
 /* NULL if the check passed, or else why not, until the next one. */
 const char *run_trial(const check *own, fr_queue *queue);

@@ -348,7 +348,8 @@ typedef struct fr_backend {
      * know. */
     const fr_primitive *(*find_primitive)(int32_t device, uint32_t id);
 
-    /* Optional, all three or none. Work in one queue runs in order. */
+    /* Optional, all three or none. Work in one queue runs in order. A device's first queue is its
+     * default. */
     fr_status (*queue_create)(int32_t device, void **queue);
     fr_status (*queue_wait)(fr_target target);
     void (*queue_destroy)(fr_target target); /* its work must still complete */
@@ -369,6 +370,10 @@ typedef struct fr_backend {
     fr_status (*import_memory)(fr_target target, void *native, void **memory);
     /* Optional: the queue in DLPack's terms, for a producer to order its work before. */
     int64_t (*export_queue)(fr_target target);
+    /* Nonzero: `free` of an imported handle holds back the producer's later work until the target's
+     * queue has caught up. Otherwise Ferrule waits for the queue before it gives the memory back.
+     */
+    int32_t orders_imports;
 } fr_backend;
 
 /* A back end's one entry point. `host` and the result both live for ever. */

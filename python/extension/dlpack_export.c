@@ -47,6 +47,11 @@ static exported *make_record(fr_tensor *tensor, bool versioned, const int64_t *s
         return NULL;
     }
     record->tensor = tensor;
+    /* CUDA's handle is an address, and some consumers never look at an offset. */
+    if (dlpack_device_of(tensor).device_type == kDLCUDA) {
+        data = (char *)data + offset;
+        offset = 0;
+    }
     DLTensor view = {.data = fr_tensor_size(tensor) > 0 ? data : NULL,
                      .byte_offset = (uint64_t)offset,
                      .device = dlpack_device_of(tensor),
@@ -67,8 +72,8 @@ static exported *make_record(fr_tensor *tensor, bool versioned, const int64_t *s
     return record;
 }
 
-DLManagedTensorVersioned *export_managed(fr_tensor *tensor) {
-    exported *record = make_record(tensor, true, NULL);
+DLManagedTensorVersioned *export_managed(fr_tensor *tensor, const int64_t *stream) {
+    exported *record = make_record(tensor, true, stream);
     return record ? &record->versioned : NULL;
 }
 

@@ -55,9 +55,10 @@ fr_tensor *import_dlpack_object(PyObject *object, import_request *request) {
 }
 
 PyObject *export_tensor(fr_tensor *tensor, array_kind kind) {
-    if (kind == KIND_FERRULE || !is_on_cpu(tensor))
-        return array_object(tensor);
-    return kind == KIND_TORCH ? export_to_torch(tensor) : export_to_numpy(tensor);
+    if (kind == KIND_TORCH && torch_has_device(tensor))
+        return export_to_torch(tensor);
+    return kind == KIND_FERRULE || !is_on_cpu(tensor) ? array_object(tensor)
+                                                      : export_to_numpy(tensor);
 }
 
 PyObject *export_result(fr_tensor *tensor, PyObject *out, array_kind kind) {

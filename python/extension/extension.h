@@ -136,8 +136,8 @@ struct DLManagedTensorVersioned;
 /* Takes over `managed`, even on failure. */
 fr_tensor *import_managed(struct DLManagedTensorVersioned *managed, const char *name);
 fr_tensor *import_dlpack(PyObject *object, const import_request *request);
-/* Takes over the reference, even on failure. */
-struct DLManagedTensorVersioned *export_managed(fr_tensor *tensor);
+/* Takes over the reference, even on failure. `stream` is the consumer's, or NULL. */
+struct DLManagedTensorVersioned *export_managed(fr_tensor *tensor, const int64_t *stream);
 PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *kwargs);
 PyObject *array_dlpack_device(PyObject *self, PyObject *unused);
 
@@ -147,6 +147,7 @@ bool is_torch_tensor(PyObject *object);
 /* Whether the object is a torch.<type_name>, such as "dtype". */
 bool is_torch_instance(PyObject *object, const char *type_name);
 fr_tensor *import_torch(PyObject *object, const import_request *request);
+bool torch_has_device(const fr_tensor *tensor);
 /* Takes over the reference, even on failure. */
 PyObject *export_to_torch(fr_tensor *tensor);
 /* Tells autograd that a tensor has been overwritten. */

@@ -5,7 +5,7 @@
 #include "dlpack_types.h"
 
 /* Set once PyTorch has been imported. */
-static PyObject *torch_module;
+static PyObject *torch_module, *cuda_module;
 static PyTypeObject *tensor_type;
 static const DLPackExchangeAPI *exchange;
 static PyObject *requires_grad_name, *is_neg_name, *is_conj_name;
@@ -25,7 +25,7 @@ static bool torch_is_imported(void) {
     if (!module)
         return false;
     PyObject *type = PyObject_GetAttrString(module, "Tensor");
-    if (type && PyType_Check(type) &&
+    if (type && PyType_Check(type) && (cuda_module = PyObject_GetAttrString(module, "cuda")) &&
         (requires_grad_name = PyUnicode_InternFromString("requires_grad")) &&
         (is_neg_name = PyUnicode_InternFromString("is_neg")) &&
         (is_conj_name = PyUnicode_InternFromString("is_conj"))) {
@@ -103,30 +103,83 @@ static int make_plain(PyObject **object, const import_request *request) {
     return resolve(object, is_conj_name, "resolve_conj", request);
 }
 
+/* PyTorch's current stream on a CUDA device, in DLPack's terms. */
+static int find_stream(int index, int64_t *stream) {
+    enum { LEGACY_DEFAULT = 1 };
+    void *handle = NULL;
+    if (exchange->current_work_stream(kDLCUDA, index, &handle) != 0)
+        return -1;
+    *stream = handle ? (int64_t)(intptr_t)handle : LEGACY_DEFAULT;
+    return 0;
+}
+
+/* The exchange table orders no streams. That is right if Ferrule's is PyTorch's current one. */
+static bool is_in_order(const DLManagedTensorVersioned *managed, const char *name) {
+    DLDevice device = managed->dl_tensor.device;
+    if (device.device_type != kDLCUDA)
+        return true;
+    int64_t own, theirs;
+    fr_queue *queue = find_dlpack_queue(kDLCUDA, device.device_id, name);
+    return queue && fr_queue_dlpack_stream(queue, &own) &&
+           find_stream(device.device_id, &theirs) == 0 && own == theirs;
+}
+
+/* __dlpack__ serves only the current CUDA device. */
+static fr_tensor *import_in_order(PyObject *object, int index, const import_request *request) {
+    PyObject *earlier = PyObject_CallMethod(cuda_module, "current_device", NULL);
+    fr_tensor *tensor = NULL;
+    if (earlier && truth_of(PyObject_CallMethod(cuda_module, "set_device", "i", index)) == 0) {
+        tensor = import_dlpack(object, request);
+        PyObject *type, *error, *traceback;
+        PyErr_Fetch(&type, &error, &traceback);
+        truth_of(PyObject_CallMethod(cuda_module, "set_device", "O", earlier));
+        PyErr_Restore(type, error, traceback);
+    }
+    Py_XDECREF(earlier);
+    return tensor;
+}
+
+static fr_tensor *import_plain(PyObject *object, const import_request *request) {
+    DLManagedTensorVersioned *managed;
+    bool is_exported = exchange && !request->to_cpu &&
+                       exchange->managed_tensor_from_py_object_no_sync(object, &managed) == 0;
+    if (is_exported && is_in_order(managed, request->name))
+        return import_managed(managed, request->name);
+    /* For a tensor that cannot be exported, the slower route also has the clearer message. */
+    PyErr_Clear();
+    int index = is_exported ? managed->dl_tensor.device.device_id : 0;
+    if (is_exported)
+        managed->deleter(managed);
+    fr_tensor *tensor =
+        is_exported ? import_in_order(object, index, request) : import_dlpack(object, request);
+    if (!tensor)
+        add_context(PyExc_BufferError, request->name, "cannot be read from PyTorch");
+    return tensor;
+}
+
 fr_tensor *import_torch(PyObject *object, const import_request *request) {
     Py_INCREF(object);
-    fr_tensor *tensor = NULL;
-    DLManagedTensorVersioned *managed;
-    if (make_plain(&object, request) == 0) {
-        if (exchange && !request->to_cpu &&
-            exchange->managed_tensor_from_py_object_no_sync(object, &managed) == 0) {
-            tensor = import_managed(managed, request->name);
-        } else {
-            /* For a tensor that cannot be exported, this route also has the clearer message. */
-            PyErr_Clear();
-            tensor = import_dlpack(object, request);
-            if (!tensor)
-                add_context(PyExc_BufferError, request->name, "cannot be read from PyTorch");
-        }
-    }
+    fr_tensor *tensor = make_plain(&object, request) == 0 ? import_plain(object, request) : NULL;
     Py_DECREF(object);
     return tensor;
+}
+
+bool torch_has_device(const fr_tensor *tensor) {
+    int type = fr_device_dlpack_type(fr_queue_device(fr_tensor_queue(tensor)));
+    return type == kDLCPU || type == kDLCUDA;
 }
 
 PyObject *export_to_torch(fr_tensor *tensor) {
     if (!exchange)
         return PyObject_CallMethod(torch_module, "from_dlpack", "N", array_object(tensor));
-    DLManagedTensorVersioned *managed = export_managed(tensor);
+    int64_t stream;
+    bool has_streams = !is_on_cpu(tensor);
+    if (has_streams &&
+        find_stream(fr_device_index(fr_queue_device(fr_tensor_queue(tensor))), &stream) < 0) {
+        drop_tensor(tensor);
+        return NULL;
+    }
+    DLManagedTensorVersioned *managed = export_managed(tensor, has_streams ? &stream : NULL);
     void *object;
     return managed && exchange->managed_tensor_to_py_object_no_sync(managed, &object) == 0 ? object
                                                                                            : NULL;

@@ -74,7 +74,7 @@ static const struct built_in {
 } built_ins[] = {
     {"opencl", "this Ferrule was built without OpenCL; install its headers and loader "
                "(ocl-icd-opencl-dev on Debian), and build again"},
-    {"cuda", "this build of Ferrule has no CUDA back end"},
+    {"cuda", "this Ferrule was built without CUDA; install the CUDA 13 toolkit, and build again"},
 };
 
 static const struct built_in *find_built_in(const char *name, size_t length) {

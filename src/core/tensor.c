@@ -87,10 +87,11 @@ static void release_buffer(fr_buffer *buffer) {
     if (!buffer || !fr_drop_reference(&buffer->references))
         return;
     /* The owner may reuse its memory at once. */
-    if (buffer->release)
+    const fr_backend *backend = buffer->usage.queue->device->backend;
+    if (buffer->release && !backend->orders_imports)
         fr_queue_synchronize(buffer->usage.queue);
     if (buffer->allocated)
-        fr_submit_free(&buffer->usage, buffer->usage.queue->device->backend->free, buffer->memory);
+        fr_submit_free(&buffer->usage, backend->free, buffer->memory);
     else
         fr_queue_release(buffer->usage.queue);
     if (buffer->release)

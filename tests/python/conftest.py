@@ -1,4 +1,5 @@
 import shutil
+import sysconfig
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--device", help="send the layers' and histograms' work to this device")
+    parser.addoption("--gpu", help="the device for gpu_cases.py")
 
 
 def pytest_configure(config):
@@ -37,7 +39,15 @@ def seeded_torch():
 def c_build(tmp_path_factory):
     """The C examples and the command, built with CMake alone."""
     folder = tmp_path_factory.mktemp("build")
-    run("cmake", "-S", "examples/c", "-B", folder)
+    run(
+        "cmake",
+        "-S",
+        "examples/c",
+        "-B",
+        folder,
+        "-DFERRULE_CUDA_TESTS=ON",
+        f"-DCMAKE_PREFIX_PATH={sysconfig.get_path('platlib')}",
+    )
     run("cmake", "--build", folder, "--parallel", 2)
     return folder
 

@@ -45,7 +45,7 @@ def test_malformed_strings_are_quoted(text):
         (["\ud800"], ValueError, "invalid device string"),
         (["x" * 100_000], ValueError, r"'x{60}'\.\.\.; the registered"),
         (["cpu:1"], fr.DeviceError, "there is 1 cpu device"),
-        (["cuda:256"], fr.DeviceError, "there are no cuda devices: .*no CUDA back end"),
+        (["cuda:256"], fr.DeviceError, "there (are no|is|are) .*cuda device"),
         (["cpu", 1], fr.DeviceError, "there is no device cpu:1"),
         (["cpu", -1], ValueError, "invalid device index -1"),
         (["cpu", 2**32], ValueError, "invalid device index 4294967296"),

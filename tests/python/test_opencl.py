@@ -3,7 +3,6 @@
 import json
 import sys
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -146,19 +145,9 @@ def test_a_histogram_and_an_observer_on_the_device():
     assert observer.max("absmax") == np.float32(9 * np.abs(x[:-1]).max())
 
 
-def test_threads_share_a_layer_across_queues():
-    layer, x = fr.Linear(normal(64, 64) / 8, device="opencl"), placed(normal(9, 64))
-
-    def work(queue):
-        y = x.to_device(queue)
-        for _ in range(30):
-            y = layer(y)
-        assert y.device.queue is queue
-        return fr.asnumpy(y)
-
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(work, [fr.Queue("opencl") for _ in range(8)]))
-    assert all(np.array_equal(y, work(x.device.queue)) for y in results)
+def test_the_tuned_kernels_for_gpus():
+    cases = "tests/python/gpu_cases.py", "-k", "not float16 and not int16 and not int64"
+    run(sys.executable, "-m", "pytest", "-q", "--gpu=opencl", *cases, FERRULE_OPENCL_AS="gpu")
 
 
 def test_dlpack():

@@ -61,8 +61,10 @@ def _show(
 ) -> None:
     (x,) = *args, *kwargs.values()
     with blaming(choice):
-        for watch in watchers if x.numel() and y.numel() else ():
-            watch(x.detach().reshape(-1, x.shape[-1]), y.detach().reshape(-1, y.shape[-1]))
+        if x.numel() and y.numel():
+            x, y = (t.detach().reshape(-1, t.shape[-1]).cpu() for t in (x, y))
+            for watch in watchers:
+                watch(x, y)
 
 
 def _run_pass(

@@ -44,11 +44,13 @@ class Frozen(Tensor):
     compute: Callable[[], Tensor]
 
     def __new__(
-        cls, shape: Sequence[int], dtype: torch.dtype, compute: Callable[[], Tensor]
+        cls,
+        shape: Sequence[int],
+        dtype: torch.dtype,
+        device: torch.device,
+        compute: Callable[[], Tensor],
     ) -> Self:
-        self: Self = Tensor._make_wrapper_subclass(
-            cls, shape, dtype=dtype, device=torch.device("cpu")
-        )
+        self: Self = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=device)
         self.compute = compute
         return self
 
@@ -95,7 +97,7 @@ class Bias(Frozen):
 
     @classmethod
     def of(cls, packed: Packed, values: Tensor, dtype: torch.dtype) -> Self:
-        self = cls(packed.shape[:1], dtype, values.clone)
+        self = cls(packed.shape[:1], dtype, packed.device, values.clone)
         self.packed = packed
         return self
 
@@ -110,9 +112,9 @@ class Weight(Frozen):
         cls, packed: Packed, bias: Tensor | None, dtype: torch.dtype, is_transposed: bool
     ) -> Self:
         if is_transposed:
-            self = cls(packed.shape[::-1], dtype, lambda: packed.weight().T)
+            self = cls(packed.shape[::-1], dtype, packed.device, lambda: packed.weight().T)
         else:
-            self = cls(packed.shape, dtype, packed.weight)
+            self = cls(packed.shape, dtype, packed.device, packed.weight)
         self.packed, self.bias, self.is_transposed = packed, bias, is_transposed
         return self
 

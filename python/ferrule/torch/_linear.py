@@ -1,7 +1,8 @@
 """The module that a quantised layer is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -34,6 +35,7 @@ def is_conv1d(module: nn.Module) -> bool:
 
 def pack(weight: Tensor, bias: Tensor | None, weight_dtype: str, **options: Any) -> _core.Linear:
     """With balanced features, unless the options give scales, or rounding hardly matters."""
+    weight, bias = weight.cpu(), None if bias is None else bias.cpu()
     if "input_scales" not in options and weight_dtype in ("int4", "int8"):
         options["input_scales"] = on_torch_threads(_core.balance, weight)
     return on_torch_threads(_core.Linear, weight, bias, weight_dtype=weight_dtype, **options)  # type: ignore[no-any-return]
@@ -66,19 +68,35 @@ class Linear(nn.Module):
         bias: Tensor | None,
         dtype: torch.dtype,
     ) -> None:
-        """Changes the module's class, so that its hooks, and all references to it, still hold."""
+        """Changes the module's class, so that its hooks, and all references to it, still hold.
+
+        It stays on its device, or goes to the CPU if it had no values.
+        """
+        device = (
+            module.anchor if isinstance(module, cls) else module.get_parameter("weight")
+        ).device
+        device = torch.device("cpu") if device.type == "meta" else device
+        packed = packed.on(device)
         if not isinstance(module, cls):
             vars(module)["_is_transposed"] = is_conv1d(module)
             del module.weight, module.bias
             module.__class__ = cls
         assert isinstance(module, cls)
         module._packed, module.findings = packed, findings
-        module.anchor = nn.Parameter(torch.empty(0, dtype=dtype, device="cpu"), requires_grad=False)
-        module._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
+        module.anchor = nn.Parameter(
+            torch.empty(0, dtype=dtype, device=device), requires_grad=False
+        )
+        module._bias = None if bias is None else bias.detach().to(device, torch.float32, copy=True)
         module.out_features, module.in_features = packed.shape
 
     def forward(self, input: Tensor) -> Tensor:
         return self._packed(input)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        device = fn(self.anchor.detach()).device
+        self._packed = self._packed.on(device)
+        self._bias = None if self._bias is None else self._bias.to(device)
+        return super()._apply(fn, recurse)  # type: ignore[no-any-return]
 
     @property
     def layer(self) -> _core.Linear:
@@ -156,7 +174,7 @@ class Linear(nn.Module):
             error_msgs.append(f"{prefix[:-1]!r}: {error}")
 
     def _load_parts(self, parts: dict[str, Tensor]) -> None:
-        layer = _core.layer_from_parts(parts, None)
+        layer = _core.layer_from_parts({name: part.cpu() for name, part in parts.items()}, None)
         self._check_shape((layer.out_features, layer.in_features))
         bias = parts["bias"] if self._bias is not None or parts["bias"].any() else None
         self.take_over(self, Packed(layer), Findings(), bias, self.anchor.dtype)

@@ -46,11 +46,23 @@ def on_torch_threads(function: Callable[..., Any], *args: Any, **kwargs: Any) ->
         _core.use_threads(earlier)
 
 
+def _ferrule_device(device: torch.device) -> _core.Device:
+    if device.type not in ("cpu", "cuda"):
+        raise ValueError(f"a quantised layer cannot be on {device}, only on cpu and cuda")
+    return _core.Device(device.type, device.index or 0)
+
+
+def _torch_device(device: _core.Device) -> torch.device:
+    return torch.device(str(device))
+
+
 class Packed:
     """A layer with no activation. It never changes, so copies of a model share it."""
 
     def __init__(self, layer: _core.Linear) -> None:
         self.layer = layer
+        self.device = _torch_device(layer.device)
+        self._moved: WeakValueDictionary[torch.device, Packed] = WeakValueDictionary()
         self.shape = layer.out_features, layer.in_features
         self._activated: dict[Activation | None, _core.Linear] = {None: layer}
         key = secrets.randbits(63)
@@ -73,13 +85,21 @@ class Packed:
         is_transformed = torch._C._are_functorch_transforms_active()
         return (_Transformable if is_transformed else _Differentiable).apply(x, self)  # type: ignore[no-any-return]
 
+    def on(self, device: torch.device) -> "Packed":
+        """Layers that share this one still share its copy."""
+        if device == self.device:
+            return self
+        moved = self._moved.get(device) or Packed(self.layer.to_device(_ferrule_device(device)))
+        self._moved[device] = moved
+        return moved
+
     def activated(self, activation: Activation | None) -> _core.Linear:
         if activation not in self._activated and activation is not None:
             self._activated[activation] = self.layer.with_activation(*activation)
         return self._activated[activation]
 
     def weight(self) -> Tensor:
-        return _weight(self.key, *self.shape)  # type: ignore[no-any-return]
+        return _weight(self.key, *self.shape, self.device)  # type: ignore[no-any-return]
 
 
 def _find(key: Tensor) -> _core.Linear:
@@ -103,13 +123,13 @@ def _(x: Tensor, key: Tensor, out_features: int) -> Tensor:
 
 
 @torch.library.custom_op("ferrule::weight", mutates_args=())
-def _weight(key: Tensor, out_features: int, in_features: int) -> Tensor:
-    return torch.as_tensor(_find(key).dequantize(), device="cpu")
+def _weight(key: Tensor, out_features: int, in_features: int, device: torch.device) -> Tensor:
+    return torch.from_dlpack(_find(key).dequantize())
 
 
 @_weight.register_fake
-def _(key: Tensor, out_features: int, in_features: int) -> Tensor:
-    return key.new_empty((out_features, in_features), dtype=torch.float32)
+def _(key: Tensor, out_features: int, in_features: int, device: torch.device) -> Tensor:
+    return key.new_empty((out_features, in_features), dtype=torch.float32, device=device)
 
 
 def _remember(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Tensor) -> None:
@@ -119,7 +139,11 @@ def _remember(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Tensor) -> N
 
 
 def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-    return gradient @ _weight(*ctx.saved_tensors, *ctx.shape).to(gradient.dtype), None, None
+    return (
+        gradient @ _weight(*ctx.saved_tensors, *ctx.shape, gradient.device).to(gradient.dtype),
+        None,
+        None,
+    )
 
 
 _linear.register_autograd(_backward, setup_context=_remember)

@@ -76,8 +76,10 @@ def quantize(
     with restored_on_failure(result):
         choices = choose(result, dtype, rules)
         for choice in choices:
-            if (device := rows_of(choice.module).device).type != "cpu":
-                raise ValueError(f"quantize: layer {choice.name!r} is on {device}, not on the CPU")
+            if (device := rows_of(choice.module).device).type == "meta":
+                raise ValueError(
+                    f"quantize: layer {choice.name!r} is on {device}, and has no values"
+                )
         outcomes = (
             _tune_all_blind(choices, settings)
             if items is None

@@ -1,4 +1,7 @@
-"""Finds one layer's scales and type, from its weight alone or from its real inputs."""
+"""Finds one layer's scales and type, from its weight alone or from its real inputs.
+
+This is done on the CPU wherever the model is, so that every device gets the same layers.
+"""
 
 import math
 from collections.abc import Callable, Generator
@@ -40,13 +43,8 @@ class Settings:
 
 def _pack(choice: Choice, dtype: str, settings: Settings, **options: Any) -> _core.Linear:
     group_size = settings.group_size if dtype == "int4" else None
-    return pack(
-        rows_of(choice.module),
-        choice.module._parameters["bias"],
-        dtype,
-        group_size=group_size,
-        **options,
-    )
+    bias = choice.module._parameters["bias"]
+    return pack(rows_of(choice.module), bias, dtype, group_size=group_size, **options)
 
 
 def _row_norms(x: Tensor) -> Tensor:
@@ -86,7 +84,7 @@ def _probe(layer: _core.Linear, weight: Tensor) -> float:
 
 
 def tune_blind(choice: Choice, settings: Settings) -> Outcome:
-    weight = rows_of(choice.module)
+    weight = rows_of(choice.module).cpu()
     layer = _pack(choice, choice.weight_dtype, settings)
     error = _probe(layer, weight)
     if choice.weight_dtype != "int8" or choice.is_fixed or not error > _MOST_UNCALIBRATED_ERROR:
@@ -142,7 +140,7 @@ def tune(choice: Choice, settings: Settings) -> Tuning:
         return tune_blind(choice, settings)
     rms = features.rms()
     outliers = int((rms > _OUTLIER * rms.median()).sum())
-    scales = on_torch_threads(_core.balance, weight, rms)
+    scales = on_torch_threads(_core.balance, weight.cpu(), rms)
 
     observer = _core.Observer()
     pending: list[Watcher] = [lambda x, y: on_torch_threads(observer.update, x * scales)]

@@ -1,8 +1,6 @@
 /* FR_PRIMITIVE_COPY */
 #include "devices/gpu/plan.h"
 
-static const fr_gpu_source source = {"copy", fr_text_copy, {NULL}};
-
 static bool is_dense(const gpu_layout *layout, int32_t size) {
     return layout->ndim == 1 && (layout->strides[0] == size || layout->lengths[0] == 1);
 }
@@ -22,9 +20,9 @@ static fr_status run_copy(fr_target target, const void *untyped) {
         return fr_gpu_copy(target, to->memory, to->offset, from->memory, from->offset,
                            (size_t)(p.count * p.to_size));
     }
-    return fr_gpu_run(target,
-                      &(fr_gpu_launch){&source, "copy", .groups = fr_gpu_groups(target, p.count, 2),
-                                       FR_GPU_ARGUMENTS(p, from->memory, to->memory)});
+    return fr_gpu_run(target, &(fr_gpu_launch){&fr_gpu_copy_source, "copy",
+                                               .groups = fr_gpu_groups(target, p.count, 2),
+                                               FR_GPU_ARGUMENTS(p, from->memory, to->memory)});
 }
 
 const fr_primitive fr_gpu_copying = {.size = sizeof(fr_primitive), .run = run_copy};

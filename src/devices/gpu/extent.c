@@ -1,8 +1,6 @@
 /* FR_PRIMITIVE_EXTENT */
 #include "devices/gpu/plan.h"
 
-static const fr_gpu_source source = {"extent", fr_text_extent, {"SAMPLES"}};
-
 static fr_status run_extent(fr_target target, const void *untyped) {
     const fr_extent_args *args = untyped;
     const fr_view *values = args->values;
@@ -15,14 +13,14 @@ static fr_status run_extent(fr_target target, const void *untyped) {
     FR_GPU_SCRATCH(partials, target);
     FR_TRY(fr_gpu_allocate(target, 3 * sizeof(uint64_t) * (size_t)p.groups, &partials.memory));
     FR_TRY(fr_gpu_run(
-        target, &(fr_gpu_launch){&source,
+        target, &(fr_gpu_launch){&fr_gpu_extent_source,
                                  "extent",
                                  {p.values.dtype},
                                  p.groups,
                                  FR_GPU_ARGUMENTS(p, values->memory, fr_gpu_memory(args->missing),
                                                   partials.memory)}));
     return fr_gpu_run(target,
-                      &(fr_gpu_launch){&source,
+                      &(fr_gpu_launch){&fr_gpu_extent_source,
                                        "finish_extent",
                                        {p.values.dtype},
                                        1,

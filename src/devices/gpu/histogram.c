@@ -1,63 +1,15 @@
 /* FR_PRIMITIVE_HISTOGRAM */
 #include <stdlib.h>
 
-#include "base/floats.h"
-#include "devices/gpu/plan.h"
-#include "element/keys.h"
+#include "devices/gpu/axis.h"
 
 enum {
-    /* Samples in a launch: few enough for 32-bit counts, and with several axes, for their cells to
-     * take little memory. */
-    MOST_SAMPLES = 1 << 30,
+    /* Samples in a launch with several axes: few enough for their cells to take little memory. */
     MOST_CELLS_KEPT = 1 << 22,
     /* On a GPU, a larger table would leave room for too few groups at once. */
     GPU_TABLE_BYTES = 32 << 10,
     CPU_TABLE_BYTES = 256 << 10
 };
-
-static const fr_gpu_source source = {
-    "histogram", fr_text_histogram, {"SAMPLES", "SUMS", "TABLE_BYTES", "IS_PLAIN"}};
-static const uint64_t SIGN = UINT64_C(1) << 63;
-
-typedef struct axis_plan {
-    gpu_binning p;
-    void *thresholds;
-} axis_plan;
-
-static uint64_t bits_at(const fr_histogram_axis *axis, fr_dtype compared, int64_t index) {
-    return compared == FR_FLOAT32 ? ((const uint32_t *)axis->thresholds)[index]
-                                  : ((const uint64_t *)axis->thresholds)[index];
-}
-
-static uint64_t key_of(uint64_t bits, fr_dtype compared) {
-    if (fr_dtypes[compared].kind == FR_KIND_FLOAT)
-        return fr_key_of_float(bits, compared == FR_FLOAT32 ? UINT64_C(1) << 31 : SIGN);
-    return compared == FR_INT64 ? bits ^ SIGN : bits;
-}
-
-static fr_status send_thresholds(fr_target target, const fr_histogram_axis *axis, axis_plan *plan) {
-    int64_t count = axis->threshold_count, last = count - 1;
-    fr_dtype compared = fr_compared_dtype(axis->samples->dtype);
-    plan->p.threshold_count = axis->thresholds ? (int32_t)count : -1;
-    if (!axis->thresholds || count == 0)
-        return FR_OK;
-    void *scratch;
-    FR_TRY(fr_gpu_host->borrow_scratch((size_t)count * sizeof(uint64_t), &scratch));
-    uint64_t *keys = scratch;
-    for (int64_t i = 0; i < count; i++)
-        keys[i] = key_of(bits_at(axis, compared, i), compared);
-    const float *floats = axis->thresholds;
-    const double *doubles = axis->thresholds;
-    double width = compared == FR_FLOAT32   ? (double)floats[last] - (double)floats[0]
-                   : compared == FR_FLOAT64 ? doubles[last] - doubles[0]
-                                            : (double)(keys[last] - keys[0]);
-    plan->p.origin =
-        fr_dtypes[compared].kind == FR_KIND_FLOAT ? bits_at(axis, compared, 0) : keys[0];
-    plan->p.scale = width > 1e-28 ? (float)((double)last / width) : 0;
-    fr_status status = fr_gpu_upload(target, keys, (size_t)count * sizeof *keys, &plan->thresholds);
-    fr_gpu_host->return_scratch(scratch);
-    return status;
-}
 
 /* A view whose offsets are each sample's first cell. */
 static fr_status lay_out_kept(const fr_histogram_args *args, int64_t cells, gpu_layout *layout) {
@@ -74,12 +26,12 @@ static fr_status lay_out_kept(const fr_histogram_args *args, int64_t cells, gpu_
     return fr_gpu_lay_out(args->kept_axes ? &view : NULL, layout);
 }
 
-static fr_status plan_axes(fr_target target, const fr_histogram_args *args, axis_plan *plans) {
+static fr_status plan_axes(fr_target target, const fr_histogram_args *args, fr_gpu_axis *plans) {
     gpu_binning common = {.cells = fr_gpu_count(args->sums, args->sums->ndim),
                           .sums_offset = args->sums->offset,
                           .squares_offset = args->squares ? args->squares->offset : 0,
                           .nan_offset = args->nan_count ? args->nan_count->offset : 0,
-                          .has_flow = args->nan_count != NULL,
+                          .axis.has_flow = args->nan_count != NULL,
                           .has_squares = args->squares != NULL,
                           .skips_nan_weights = args->skips_nan_weights};
     FR_TRY(fr_gpu_lay_out(args->weights, &common.weights));
@@ -89,29 +41,30 @@ static fr_status plan_axes(fr_target target, const fr_histogram_args *args, axis
         const fr_histogram_axis *axis = args->axes[a];
         gpu_binning *p = &plans[a].p;
         *p = common;
-        p->bins = (int32_t)axis->bins;
-        p->cell_stride = (int32_t)fr_min(stride, INT32_MAX);
+        p->axis.bins = (int32_t)axis->bins;
+        p->axis.cell_stride = (int32_t)fr_min(stride, INT32_MAX);
         p->is_first = a == 0;
         p->is_last = a == args->axis_count - 1;
-        stride *= axis->bins + (p->has_flow ? 2 : 0);
+        stride *= axis->bins + (p->axis.has_flow ? 2 : 0);
         FR_TRY(fr_gpu_lay_out(axis->samples, &p->samples));
         FR_TRY(fr_gpu_lay_out(axis->missing, &p->missing));
-        FR_TRY(send_thresholds(target, axis, &plans[a]));
+        FR_TRY(fr_gpu_send_thresholds(target, axis, &plans[a]));
     }
     return lay_out_kept(args, stride, &plans[0].p.kept);
 }
 
+/* The usual case, which on a CPU repays a variant of its own. */
 static bool is_plain(const gpu_binning *p) {
     return p->is_first && p->is_private && p->samples.ndim == 1 && p->weights.ndim <= 1 &&
            !p->missing.dtype && !p->missing_weights.dtype && !p->kept.dtype;
 }
 
 static fr_status launch_axes(fr_target target, const fr_histogram_args *args, int32_t sums,
-                             axis_plan *plans) {
+                             fr_gpu_axis *plans) {
     const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
     const fr_view *first = args->axes[0]->samples;
     int64_t count = fr_gpu_count(first, first->ndim),
-            step = args->axis_count > 1 ? MOST_CELLS_KEPT : MOST_SAMPLES;
+            step = args->axis_count > 1 ? MOST_CELLS_KEPT : FR_GPU_MOST_SAMPLES;
     int32_t table_bytes = (int32_t)fr_min((int64_t)limits->local_bytes / 16 * 8,
                                           limits->side == 1 ? CPU_TABLE_BYTES : GPU_TABLE_BYTES);
     int64_t needed = plans->p.cells * (sums == GPU_COUNTS ? 4 : args->squares ? 16 : 8);
@@ -132,9 +85,9 @@ static fr_status launch_axes(fr_target target, const fr_histogram_args *args, in
             FR_TRY(fr_gpu_run(
                 target,
                 &(fr_gpu_launch){
-                    &source,
+                    &fr_gpu_binning_source,
                     "bin",
-                    {p->samples.dtype, sums, table_bytes, is_plain(p)},
+                    {p->samples.dtype, sums, table_bytes, limits->side == 1 && is_plain(p)},
                     groups,
                     FR_GPU_ARGUMENTS(
                         *p, args->axes[a]->samples->memory, fr_gpu_memory(args->axes[a]->missing),
@@ -148,12 +101,12 @@ static fr_status launch_axes(fr_target target, const fr_histogram_args *args, in
 
 static fr_status add_up(fr_target target, const fr_histogram_args *args, int32_t sums,
                         bool squares_weights) {
-    axis_plan *plans = calloc((size_t)args->axis_count, sizeof *plans);
+    fr_gpu_axis *plans = calloc((size_t)args->axis_count, sizeof *plans);
     if (!plans)
         return fr_gpu_host->set_error(FR_ERROR_MEMORY, "out of memory for a histogram's plan");
     fr_status status = plan_axes(target, args, plans);
     plans[args->axis_count - 1].p.squares_weights = squares_weights;
-    if (status == FR_OK)
+    if (status == FR_OK && (status = fr_gpu_count_samples(target, args, plans)) == FR_UNSUPPORTED)
         status = launch_axes(target, args, sums, plans);
     for (int a = 0; a < args->axis_count; a++)
         fr_gpu_free(target, plans[a].thresholds);

@@ -6,8 +6,6 @@
 #include "base/weights.h"
 #include "element/activation_table.h"
 
-static const fr_gpu_source source = {"pack", fr_text_pack, {NULL}};
-
 static gpu_packed shape_of(fr_target target, fr_dtype dtype, int64_t columns, int64_t depth,
                            fr_activation activation) {
     const fr_gpu_limits *limits = fr_gpu_limits_of(target.device);
@@ -16,7 +14,7 @@ static gpu_packed shape_of(fr_target target, fr_dtype dtype, int64_t columns, in
     return (gpu_packed){columns >> is_gated,
                         depth,
                         fr_divide_up(columns, panel),
-                        fr_round_up(fr_divide_up(depth, fr_gpu_features_in_unit(dtype)), GPU_STAGE),
+                        fr_round_up(fr_divide_up(depth, GPU_FEATURES_IN_UNIT(dtype)), GPU_STAGE),
                         panel,
                         is_gated};
 }
@@ -26,7 +24,7 @@ static size_t packed_bytes(const gpu_packed *shape) {
 }
 
 static gpu_packing packing_of_codes(const fr_gpu_layer *layer) {
-    int32_t fields = fr_gpu_features_in_unit(layer->dtype),
+    int32_t fields = GPU_FEATURES_IN_UNIT(layer->dtype),
             size = fr_dtypes[fr_code_dtype(layer->dtype)].size;
     return (gpu_packing){layer->shape, .row_stride = layer->shape.depth * size, 32 / fields, size,
                          fields};
@@ -34,14 +32,15 @@ static gpu_packing packing_of_codes(const fr_gpu_layer *layer) {
 
 static gpu_packing packing_of_scales(const fr_gpu_layer *layer) {
     gpu_packing p = {layer->shape, .row_stride = 2 * layer->groups, .bits = 16, .size = 2,
-                     .fields = 1};
-    p.shape.depth = p.shape.units = layer->groups;
+                     .fields = 2};
+    p.shape.depth = layer->groups;
+    p.shape.units = fr_divide_up(layer->groups, 2);
     return p;
 }
 
 static fr_status run_packing(fr_target target, gpu_packing p, void *rows, void *packed) {
     int64_t groups = fr_gpu_groups(target, (int64_t)packed_bytes(&p.shape) / 4, 1);
-    return fr_gpu_run(target, &(fr_gpu_launch){&source, "pack", .groups = groups,
+    return fr_gpu_run(target, &(fr_gpu_launch){&fr_gpu_pack_source, "pack", .groups = groups,
                                                FR_GPU_ARGUMENTS(p, rows, packed)});
 }
 
@@ -83,7 +82,7 @@ static fr_status fold(fr_target target, gpu_folding p, void *maxima, void *facto
     p.range = fr_code_range(layer->dtype);
     FR_TRY(fr_gpu_allocate(target, column_bytes(layer), &layer->columns));
     return fr_gpu_run(target,
-                      &(fr_gpu_launch){&source, "fold",
+                      &(fr_gpu_launch){&fr_gpu_pack_source, "fold",
                                        .groups = fr_gpu_groups(target, p.shape.outputs, 1),
                                        FR_GPU_ARGUMENTS(p, maxima, factors, bias, layer->columns)});
 }

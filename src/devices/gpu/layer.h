@@ -7,7 +7,7 @@
 typedef struct fr_gpu_layer {
     gpu_packed shape;
     fr_dtype dtype;
-    int64_t groups;
+    int64_t groups; /* of int4 scales, which are packed two to a unit */
     int32_t group_runs, has_input_max;
     float input_max;
     /* On the device, or NULL. */
@@ -18,10 +18,6 @@ typedef struct fr_gpu_layer {
 /* The vectors of columns that a thread sums. */
 static inline int32_t fr_gpu_vectors(const fr_gpu_limits *limits) {
     return limits->side == 1 ? 2 : 4;
-}
-
-static inline int32_t fr_gpu_features_in_unit(fr_dtype dtype) {
-    return dtype == FR_INT4 ? 8 : 4 / fr_dtypes[dtype].size;
 }
 
 /* Packs a weight for one call. `layer` starts as zeros, and is to be released even on failure. */

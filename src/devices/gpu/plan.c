@@ -8,7 +8,7 @@ fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout)
         return FR_OK;
     fr_walk walk;
     fr_walk_start(&walk, ndim, 1, &view);
-    int64_t places = view->offset;
+    int64_t places = view->offset + fr_gpu_misalignment(view->memory);
     for (int axis = 0; axis < view->ndim; axis++)
         places |= view->shape[axis] > 1 ? view->strides[axis] : 0;
     const fr_dtype_facts *type = &fr_dtypes[view->dtype];
@@ -40,6 +40,11 @@ int64_t fr_gpu_groups(fr_target target, int64_t items, int64_t least_share) {
     /* Handing a CPU's thread a group costs as much as thousands of items. */
     int64_t least = least_share * (limits->side == 1 ? 4096 : (int64_t)limits->side * limits->side);
     return fr_max(fr_min(items / least, 8 * (int64_t)limits->units), 1);
+}
+
+fr_status fr_gpu_start_word(fr_gpu_scratch *word) {
+    FR_TRY(fr_gpu_allocate(word->target, sizeof(uint32_t), &word->memory));
+    return fr_gpu_clear(word->target, word->memory, 0, sizeof(uint32_t));
 }
 
 const fr_primitive *fr_gpu_find_primitive(uint32_t id) {

@@ -12,6 +12,15 @@
 extern const fr_primitive fr_gpu_copying, fr_gpu_quantizing, fr_gpu_dequantizing, fr_gpu_extent,
     fr_gpu_histogram, fr_gpu_linear;
 
+extern const fr_gpu_source fr_gpu_copy_source, fr_gpu_extent_source, fr_gpu_quantize_source,
+    fr_gpu_pack_source, fr_gpu_binning_source, fr_gpu_counting_source, fr_gpu_encoding_source,
+    fr_gpu_tiled_source, fr_gpu_thin_source, fr_gpu_fused_source, fr_gpu_finishing_source;
+
+/* The most axes that the tuned histogram takes. Each type and number is a variant to compile. */
+static inline int fr_gpu_counted_axes(int32_t dtype) {
+    return dtype == FR_FLOAT32 || dtype == FR_FLOAT64 ? GPU_COUNTED_AXES : 1;
+}
+
 /* For the first `ndim` axes of a view, which may be NULL. Declines one that is not aligned, or that
  * has too many axes once they are merged. */
 fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout);
@@ -44,6 +53,9 @@ static inline void fr_gpu_end_scratch(fr_gpu_scratch *scratch) {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration. */
 #define FR_GPU_SCRATCH(name, target) \
     fr_gpu_scratch name __attribute__((cleanup(fr_gpu_end_scratch))) = {target, NULL}
+
+/* Allocates one word of zeros, for a kernel to count in, or to raise to a maximum. */
+fr_status fr_gpu_start_word(fr_gpu_scratch *word);
 
 /* Whether all of a float32 or bfloat16 view is finite. It waits for the queue. */
 fr_status fr_gpu_is_finite(fr_target target, const fr_view *view, bool *is_finite);

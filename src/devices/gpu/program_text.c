@@ -35,16 +35,18 @@ char *fr_gpu_program_text(const char *prelude, const fr_gpu_limits *limits,
         fprintf(text, "#define %s %d\n", source->options[i], options[i]);
     define_enumerators(text);
     const char *const files[] = {prelude,
+                                 fr_text_choices,
                                  fr_text_half,
                                  fr_text_keys,
                                  fr_text_rounding,
                                  fr_text_activation,
                                  fr_text_activation_table,
                                  fr_text_parameters,
-                                 fr_text_common,
-                                 source->text};
+                                 fr_text_common};
     for (size_t i = 0; i < FR_COUNT_OF(files); i++)
         fprintf(text, "#line 1\n%s", files[i]);
+    for (int i = 0; i < FR_GPU_TEXTS && source->texts[i]; i++)
+        fprintf(text, "#line 1\n%s", source->texts[i]);
     bool failed = ferror(text);
     if (fclose(text) == 0 && !failed)
         return joined;

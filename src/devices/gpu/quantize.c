@@ -5,8 +5,6 @@
 
 enum { PIECE = 1 << 14 };
 
-static const fr_gpu_source source = {"quantize", fr_text_quantize, {NULL}};
-
 /* `maxima` and `codes` may be NULL. */
 static fr_status describe(const fr_view *values, const fr_view *maxima, const fr_view *codes,
                           gpu_quantize *p) {
@@ -22,13 +20,12 @@ static fr_status describe(const fr_view *values, const fr_view *maxima, const fr
 static fr_status measure(fr_target target, const gpu_quantize *p, void *values, void *maxima,
                          float *largest) {
     FR_GPU_SCRATCH(found, target);
-    FR_TRY(fr_gpu_allocate(target, sizeof *largest, &found.memory));
-    FR_TRY(fr_gpu_clear(target, found.memory, 0, sizeof *largest));
+    FR_TRY(fr_gpu_start_word(&found));
     if (p->measures && p->rows > 0)
         FR_TRY(fr_gpu_clear(target, maxima, p->maxima_offset, (size_t)p->rows * sizeof(float)));
     int64_t tasks = p->rows * fr_divide_up(p->depth, PIECE);
     FR_TRY(
-        fr_gpu_run(target, &(fr_gpu_launch){&source, "measure",
+        fr_gpu_run(target, &(fr_gpu_launch){&fr_gpu_quantize_source, "measure",
                                             .groups = fr_gpu_groups(target, tasks * PIECE, 4),
                                             FR_GPU_ARGUMENTS(*p, values, maxima, found.memory)}));
     return fr_gpu_copy_out(target, found.memory, 0, largest, sizeof *largest);
@@ -57,10 +54,10 @@ static fr_status run_quantize(fr_target target, const void *untyped) {
             "a value of %s is %s as a float32, but only finite values can be quantised", args->name,
             isnan(largest) ? "NaN" : "infinite");
     return fr_gpu_run(
-        target,
-        &(fr_gpu_launch){
-            &source, "quantize", .groups = fr_gpu_groups(target, p.rows * p.depth, 1),
-            FR_GPU_ARGUMENTS(p, args->source->memory, args->maxima->memory, args->codes->memory)});
+        target, &(fr_gpu_launch){&fr_gpu_quantize_source, "quantize",
+                                 .groups = fr_gpu_groups(target, p.rows * p.depth, 1),
+                                 FR_GPU_ARGUMENTS(p, args->source->memory, args->maxima->memory,
+                                                  args->codes->memory)});
 }
 
 static fr_status run_dequantize(fr_target target, const void *untyped) {
@@ -70,10 +67,10 @@ static fr_status run_dequantize(fr_target target, const void *untyped) {
         return FR_UNSUPPORTED;
     FR_TRY(describe(args->result, args->maxima, args->codes, &p));
     return fr_gpu_run(
-        target,
-        &(fr_gpu_launch){
-            &source, "dequantize", .groups = fr_gpu_groups(target, p.rows * p.depth, 1),
-            FR_GPU_ARGUMENTS(p, args->result->memory, args->maxima->memory, args->codes->memory)});
+        target, &(fr_gpu_launch){&fr_gpu_quantize_source, "dequantize",
+                                 .groups = fr_gpu_groups(target, p.rows * p.depth, 1),
+                                 FR_GPU_ARGUMENTS(p, args->result->memory, args->maxima->memory,
+                                                  args->codes->memory)});
 }
 
 const fr_primitive fr_gpu_quantizing = {.size = sizeof(fr_primitive), .run = run_quantize};

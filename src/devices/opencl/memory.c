@@ -17,6 +17,11 @@ cl_mem fr_cl_buffer_of(const void *memory) {
     return memory ? ((const fr_cl_block *)memory)->buffer : NULL;
 }
 
+int64_t fr_gpu_misalignment(const void *memory) {
+    (void)memory;
+    return 0;
+}
+
 /* Rounds `bytes` up, by at most a quarter. */
 static int classify(size_t *bytes) {
     size_t last = (*bytes < LEAST_BLOCK ? LEAST_BLOCK : *bytes) - 1;

@@ -12,7 +12,6 @@
 enum { FR_CL_CLASSES = 4 * 64 };
 
 typedef struct fr_cl_block fr_cl_block;
-typedef struct fr_cl_program fr_cl_program;
 
 /* Work in a queue is in order, so a block that is freed there can be used again there at once. */
 typedef struct fr_cl_queue {
@@ -28,7 +27,7 @@ typedef struct fr_cl_device {
     fr_gpu_limits limits;
     bool runs_kernels;
     cl_ulong total_bytes, largest_block;
-    fr_cl_program *programs; /* used only by submissions, which never overlap */
+    fr_gpu_program *programs; /* used only by submissions, which never overlap */
 
     pthread_mutex_t lock; /* for the rest, and the queues' blocks */
     cl_context context;   /* NULL until it is needed, since one can take much memory and time */

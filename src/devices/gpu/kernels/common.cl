@@ -4,6 +4,9 @@
  * vocabulary of src/element, and GROUP: the threads of a group. That is 1 on a CPU, where a group
  * is a plain loop, and needs no atomics or barriers of its own. */
 
+/* A kernel's registers must leave room for so many groups on a unit at once. */
+#define KERNEL KERNEL_FOR(4)
+
 /* A group takes a run of the positions, and its threads interleave within that. */
 #define SHARE_OF(count) (((count) + GROUP * GROUPS() - 1) / (GROUP * GROUPS()) * GROUP)
 #define FOR_OWN(i, count)                                                    \
@@ -18,6 +21,13 @@
 #define SIGN_64 ((uint64_t)1 << 63)
 /* For the kernels that have WEIGHTS. */
 #define ARE_FLOATS (WEIGHTS == FR_FLOAT32 || WEIGHTS == FR_BFLOAT16)
+
+/* Where encoded rows lie. */
+#if IS_FUSED
+#define ENCODED LOCAL
+#else
+#define ENCODED GLOBAL
+#endif
 
 FR_ELEMENT int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -43,9 +53,28 @@ FR_ELEMENT bool is_masked(const gpu_layout *layout, GLOBAL const char *mask, int
 }
 
 /* Where a field starts in a unit of packed weights. Byte i of a unit of nibbles holds feature i,
- * and above it feature i + 4. A lone bfloat16 goes in the top half, which makes it a float. */
-FR_ELEMENT int shift_of(int field, int fields, int bits) {
-    return bits == 4 ? field % 4 * 8 + field / 4 * 4 : 32 - (fields - field) * bits;
+ * and above it feature i + 4. */
+FR_ELEMENT int shift_of(int field, int bits) {
+    return bits == 4 ? field % 4 * 8 + field / 4 * 4 : field * bits;
+}
+
+/* Where a column's unit lies in its panel. */
+FR_ELEMENT int64_t in_panel(int32_t panel, int64_t units, int32_t lane, int64_t unit) {
+    return GROUP == 1 ? unit * panel + lane : lane * units + unit;
+}
+
+/* Of a real type. */
+#define SIZE_OF(dtype)                                                          \
+    ((dtype) == FR_BOOL || (dtype) == FR_INT8 || (dtype) == FR_UINT8        ? 1 \
+     : (dtype) == FR_INT32 || (dtype) == FR_UINT32 || (dtype) == FR_FLOAT32 ? 4 \
+     : (dtype) == FR_INT64 || (dtype) == FR_UINT64 || (dtype) == FR_FLOAT64 ? 8 \
+                                                                            : 2)
+
+FR_ELEMENT uint64_t load_bits(GLOBAL const char *at, int size) {
+    return size == 1   ? AT(uint8_t, at, 0)
+           : size == 2 ? AT(uint16_t, at, 0)
+           : size == 4 ? AT(uint32_t, at, 0)
+                       : AT(uint64_t, at, 0);
 }
 
 FR_ELEMENT bool is_integer(int dtype) {
@@ -121,6 +150,25 @@ FR_ELEMENT int32_t quantize_value(float x, float maximum, int32_t range) {
 }
 
 /* All of a group's threads call these, and all get the result. `room` has GROUP entries. */
+#ifdef SWAP_IN_WARP
+#define DEFINE_REDUCTION(name, type, combined)                        \
+    FR_ELEMENT type name(LOCAL type *room, type a) {                  \
+        UNROLL for (int distance = 16; distance > 0; distance /= 2) { \
+            type b = SWAP_IN_WARP(a, distance);                       \
+            a = combined;                                             \
+        }                                                             \
+        if (THREAD() % 32 == 0)                                       \
+            room[THREAD() / 32] = a;                                  \
+        BARRIER();                                                    \
+        a = room[0];                                                  \
+        UNROLL for (int warp = 1; warp < GROUP / 32; warp++) {        \
+            type b = room[warp];                                      \
+            a = combined;                                             \
+        }                                                             \
+        BARRIER();                                                    \
+        return a;                                                     \
+    }
+#else
 #define DEFINE_REDUCTION(name, type, combined)               \
     FR_ELEMENT type name(LOCAL type *room, type a) {         \
         if (GROUP == 1)                                      \
@@ -138,6 +186,7 @@ FR_ELEMENT int32_t quantize_value(float x, float maximum, int32_t range) {
         BARRIER();                                           \
         return a;                                            \
     }
+#endif
 
 DEFINE_REDUCTION(group_max, uint64_t, a > b ? a : b)
 DEFINE_REDUCTION(group_sum, float, a + b)
@@ -146,21 +195,30 @@ DEFINE_REDUCTION(group_sum, float, a + b)
  * exact where subnormals flush, and needs no doubles. */
 typedef struct sample {
     uint64_t key;
+    uint64_t bits; /* of a float, in the compared type */
     bool is_nan;
 } sample;
 
-FR_ELEMENT sample load_sample(GLOBAL const char *at, int dtype) {
-    sample found;
+FR_ELEMENT sample sample_of(uint64_t bits, int dtype) {
+    sample found = {0, bits, false};
     if (is_integer(dtype)) {
-        found.key = (uint64_t)load_integer(at, dtype) ^ (dtype == FR_UINT64 ? 0 : SIGN_64);
-        found.is_nan = false;
+        const int unused = dtype <= FR_INT64 ? 64 - 8 * SIZE_OF(dtype) : 0;
+        int64_t value = dtype == FR_BOOL ? bits != 0 : (int64_t)(bits << unused) >> unused;
+        found.key = (uint64_t)value ^ (dtype == FR_UINT64 ? 0 : SIGN_64);
     } else if (dtype == FR_FLOAT64) {
-        found.key = fr_key_of_float(AT(uint64_t, at, 0), SIGN_64);
-        found.is_nan = (AT(uint64_t, at, 0) & ~SIGN_64) > (uint64_t)0x7ff << 52;
+        found.key = fr_key_of_float(bits, SIGN_64);
+        found.is_nan = (bits & ~SIGN_64) > (uint64_t)0x7ff << 52;
     } else {
-        uint32_t bits = fr_float_bits(load_float(at, dtype));
-        found.key = fr_key_of_float(bits, 0x80000000U);
-        found.is_nan = (bits & MAGNITUDE) > INFINITE_BITS;
+        uint32_t wide = dtype == FR_FLOAT16    ? fr_float_bits(fr_from_float16((uint16_t)bits))
+                        : dtype == FR_BFLOAT16 ? (uint32_t)bits << 16
+                                               : (uint32_t)bits;
+        found.bits = wide;
+        found.key = (uint32_t)fr_key_of_float(wide, 0x80000000U);
+        found.is_nan = (wide & MAGNITUDE) > INFINITE_BITS;
     }
     return found;
+}
+
+FR_ELEMENT sample load_sample(GLOBAL const char *at, int dtype) {
+    return sample_of(load_bits(at, SIZE_OF(dtype)), dtype);
 }

@@ -68,8 +68,7 @@ FR_ELEMENT bool is_nonzero(GLOBAL const char *at, int dtype) {
 FR_ELEMENT void cast_real(GLOBAL char *to, int to_dtype, int size, GLOBAL const char *from,
                           int dtype) {
     if (dtype == to_dtype) {
-        int bits = size == 1 ? FR_UINT8 : size == 2 ? FR_UINT16 : size == 4 ? FR_UINT32 : FR_UINT64;
-        store_bits(to, size, (uint64_t)load_integer(from, bits));
+        store_bits(to, size, load_bits(from, size));
     } else if (to_dtype == FR_BOOL) {
         *to = is_nonzero(from, dtype);
     } else if (is_integer(dtype)) {

@@ -1,8 +1,6 @@
-/* Histograms, one axis to a launch. Each axis but the last adds its part to every sample's cell, in
- * a buffer. The last adds the samples up: in a table of the group's own where the cells fit in
+/* Any histogram, one axis to a launch. Each axis but the last adds its part to every sample's cell,
+ * in a buffer. The last adds the samples up: in a table of the group's own where the cells fit in
  * TABLE_BYTES, and else straight into the result. */
-
-enum { IGNORED = -1, NOT_A_NUMBER = -2 };
 
 #if SUMS == GPU_COUNTS
 typedef uint32_t entry;
@@ -10,54 +8,17 @@ typedef uint32_t entry;
 typedef uint64_t entry;
 #endif
 
-FR_ELEMENT float offset_of(const gpu_binning *p, GLOBAL const char *at, uint64_t key) {
-    if (is_integer(SAMPLES))
-        return key < p->origin ? -1.0F : (float)(key - p->origin);
-    if (SAMPLES != FR_FLOAT64)
-        return load_float(at, SAMPLES) - fr_bits_float((uint32_t)p->origin);
-#if HAS_DOUBLES
-    return (float)(AT(double, at, 0) - BITS_DOUBLE(p->origin));
-#else
-    return 0;
-#endif
-}
-
-/* How many thresholds are at most the key. Arithmetic guesses it, and only comparisons decide. */
-FR_ELEMENT int32_t find_slot(const gpu_binning *p, GLOBAL const uint64_t *thresholds,
-                             GLOBAL const char *at, uint64_t key) {
-    if (p->threshold_count < 0) {
-        uint64_t zero = SAMPLES == FR_UINT64 ? 0 : SIGN_64;
-        return key < zero ? 0 : (int32_t)min(key - zero, (uint64_t)p->bins) + 1;
-    }
-    int32_t low = 0, count = p->threshold_count;
-    if (count > 1) {
-        float guess = offset_of(p, at, key) * p->scale;
-        int32_t bin = min((int32_t)fmin(fmax(guess, 0.0F), 0x1p30F), count - 2);
-        if ((thresholds[bin] <= key) & (key < thresholds[bin + 1]))
-            return bin + 1;
-    }
-    for (; count > 1; count -= count / 2)
-        low += thresholds[low + count / 2 - 1] <= key ? count / 2 : 0;
-    return low + (count == 1 && thresholds[low] <= key);
-}
-
-/* In two halves, since 64-bit atomics are optional. The sum is right once every thread is done. */
-#define ADD_INTEGER(space, cell, value)                                                \
-    do {                                                                               \
-        space uint32_t *halves = (space uint32_t *)(cell);                             \
-        uint32_t low = (uint32_t)(value), before = ATOMIC_ADD(halves, low);            \
-        uint32_t high = (uint32_t)((uint64_t)(value) >> 32) + (before + low < before); \
-        if (high)                                                                      \
-            ATOMIC_ADD(halves + 1, high);                                              \
-    } while (0)
-
 #if SUMS == GPU_DOUBLES
 #define PLUS(bits, value) DOUBLE_BITS(BITS_DOUBLE(bits) + BITS_DOUBLE(value))
+#ifdef ATOMIC_ADD_WIDE
+#define ADD(space, cell, value) ATOMIC_ADD_WIDE((double *)(cell), BITS_DOUBLE(value))
+#else
 #define ADD(space, cell, value)                                           \
     for (uint64_t seen = 0, expected = 1; seen != expected;) {            \
         expected = seen;                                                  \
         seen = ATOMIC_EXCHANGE_IF(cell, expected, PLUS(expected, value)); \
     }
+#endif
 #else
 #define PLUS(bits, value) ((bits) + (value))
 #define ADD ADD_INTEGER
@@ -78,7 +39,7 @@ FR_ELEMENT void add_to_result(GLOBAL char *result, int64_t offset, uint64_t valu
 }
 
 KERNEL void bin(gpu_binning p, GLOBAL const char *samples, GLOBAL const char *missing,
-                GLOBAL const uint64_t *thresholds, GLOBAL int32_t *cells,
+                GLOBAL const threshold *thresholds, GLOBAL int32_t *cells,
                 GLOBAL const char *weights, GLOBAL const char *missing_weights, GLOBAL char *sums,
                 GLOBAL char *squares, GLOBAL char *nan_count) {
 #if IS_PLAIN
@@ -96,19 +57,12 @@ KERNEL void bin(gpu_binning p, GLOBAL const char *samples, GLOBAL const char *mi
     uint32_t nans = 0;
     FOR_OWN(i, p.count) {
         int64_t position = p.first + i;
-        GLOBAL const char *at = samples + place(&p.samples, position);
-        sample own = load_sample(at, SAMPLES);
+        sample own = load_sample(samples + place(&p.samples, position), SAMPLES);
         int32_t cell = !p.is_first    ? cells[i]
                        : p.kept.dtype ? (int32_t)place(&p.kept, position)
                                       : 0;
-        int32_t slot = find_slot(&p, thresholds, at, own.key) - !p.has_flow;
-        if (cell == IGNORED || is_masked(&p.missing, missing, position))
-            cell = IGNORED;
-        else if (own.is_nan || cell == NOT_A_NUMBER)
-            cell = NOT_A_NUMBER;
-        else
-            cell = p.has_flow || (uint32_t)slot < (uint32_t)p.bins ? cell + slot * p.cell_stride
-                                                                   : IGNORED;
+        cell = is_masked(&p.missing, missing, position) ? IGNORED
+                                                        : advance(cell, &p.axis, thresholds, own);
         if (!p.is_last)
             cells[i] = cell;
         if (!p.is_last || cell == IGNORED)
@@ -141,7 +95,7 @@ KERNEL void bin(gpu_binning p, GLOBAL const char *samples, GLOBAL const char *mi
                 add_to_result(squares, p.squares_offset + 8 * (int64_t)cell, square);
         }
     }
-    if (nans && p.has_flow && !p.squares_weights)
+    if (nans && p.axis.has_flow && !p.squares_weights)
         ADD_INTEGER(GLOBAL, nan_count + p.nan_offset, nans);
 
     BARRIER();

@@ -8,25 +8,26 @@ FR_ELEMENT int64_t row_in(const gpu_packed *shape, int64_t panel, int32_t lane) 
 }
 
 KERNEL void pack(gpu_packing p, GLOBAL char *rows, GLOBAL uint32_t *packed) {
-    const int dtype = p.size == 1 ? FR_UINT8 : p.size == 2 ? FR_UINT16 : FR_UINT32;
     FOR_OWN(line, p.shape.panels * p.shape.units * (GROUP == 1 ? 1 : p.shape.panel)) {
         /* A CPU's thread takes all of a unit's columns, to save dividing for each. */
-        int64_t place_ = GROUP == 1 ? line : line / p.shape.panel;
-        int64_t panel = place_ / p.shape.units, first = place_ % p.shape.units * p.fields;
-        int32_t start = GROUP == 1 ? 0 : (int32_t)(line % p.shape.panel),
+        int64_t outer = line / p.shape.units, index = line % p.shape.units,
+                first = index * p.fields;
+        int64_t panel = GROUP == 1 ? outer : outer / p.shape.panel;
+        int32_t start = GROUP == 1 ? 0 : (int32_t)(outer % p.shape.panel),
                 end = GROUP == 1 ? p.shape.panel : start + 1;
         for (int32_t lane = start; lane < end; lane++) {
             int64_t row = row_in(&p.shape, panel, lane);
-            uint32_t unit = p.unpacks ? packed[place_ * p.shape.panel + lane] : 0;
+            GLOBAL uint32_t *place_ = packed + panel * p.shape.panel * p.shape.units +
+                                      in_panel(p.shape.panel, p.shape.units, lane, index);
+            uint32_t unit = p.unpacks ? *place_ : 0;
             for (int field = 0; row >= 0 && field < p.fields && first + field < p.shape.depth;
                  field++) {
                 GLOBAL char *at = rows + p.offset + row * p.row_stride + (first + field) * p.size;
                 int32_t stored =
-                    (int32_t)(unit << (32 - p.bits - shift_of(field, p.fields, p.bits))) >>
-                    (32 - p.bits);
+                    (int32_t)(unit << (32 - p.bits - shift_of(field, p.bits))) >> (32 - p.bits);
                 if (!p.unpacks)
-                    unit |= ((uint32_t)load_integer(at, dtype) & ~0U >> (32 - p.bits))
-                            << shift_of(field, p.fields, p.bits);
+                    unit |= ((uint32_t)load_bits(at, p.size) & ~0U >> (32 - p.bits))
+                            << shift_of(field, p.bits);
                 else if (p.size == 1)
                     AT(int8_t, at, 0) = (int8_t)stored;
                 else if (p.size == 2)
@@ -35,7 +36,7 @@ KERNEL void pack(gpu_packing p, GLOBAL char *rows, GLOBAL uint32_t *packed) {
                     AT(int32_t, at, 0) = stored;
             }
             if (!p.unpacks)
-                packed[place_ * p.shape.panel + lane] = unit;
+                *place_ = unit;
         }
     }
 }

@@ -30,26 +30,44 @@ typedef struct gpu_extent {
     int32_t skips_nan, groups;
 } gpu_extent;
 
-/* One axis of a histogram, over `count` samples from `first`. */
+/* How samples find their slots on one axis. The guess at a bin is (sample - origin) * scale, and no
+ * threshold's guess is further than `margin` from its number. */
+typedef struct gpu_axis {
+    uint64_t origin; /* a float's bits, or an integer's key */
+    float scale, margin;
+    int32_t bins, threshold_count; /* negative where the integers are their own thresholds */
+    int32_t cell_stride, has_flow;
+} gpu_axis;
+
+/* One axis of any histogram, over `count` samples from `first`. */
 typedef struct gpu_binning {
     gpu_layout samples, missing, weights, missing_weights;
     gpu_layout kept; /* in cells, and not bytes */
+    gpu_axis axis;
     int64_t first, count, cells, sums_offset, squares_offset, nan_offset;
-    uint64_t origin; /* the guess at a bin is (sample - origin) * scale; the bits of a sample */
-    float scale;
-    int32_t bins, threshold_count; /* negative where the integers are their own thresholds */
-    int32_t cell_stride, has_flow, has_squares, skips_nan_weights, is_first, is_last, is_private;
-    int32_t squares_weights,
-        unused; /* a launch for the squares alone, whose sums are not integers */
+    int32_t has_squares, skips_nan_weights, is_first, is_last, is_private;
+    int32_t squares_weights; /* a launch for the squares alone, whose sums are not integers */
 } gpu_binning;
+
+enum { GPU_COUNTED_AXES = 3 };
+
+/* All the axes of a histogram that only counts. Its cells are split into `tiles`, and a group keeps
+ * 2^copy_shift copies of one. */
+typedef struct gpu_counting {
+    gpu_axis axes[GPU_COUNTED_AXES];
+    int64_t offsets[GPU_COUNTED_AXES], strides[GPU_COUNTED_AXES];
+    int64_t sums_offset, nan_offset;
+    int32_t count, cells, tiles, tile_cells, copy_shift, staged_bytes;
+} gpu_counting;
 
 /* What a histogram's cells add up. */
 #define GPU_COUNTS 0
 #define GPU_INTEGERS 1
 #define GPU_DOUBLES 2
 
-/* Weights are packed as [panel][unit][column], where a unit is 32 bits of one weight row. A panel
- * of a gated layer has gates in its first half, and their partners in its second. */
+/* A unit is 32 bits of one weight row. A CPU packs them as [panel][unit][column], and a GPU as
+ * [panel][column][unit], which is a plain matrix. A panel of a gated layer has gates in its first
+ * half, and their partners in its second. */
 typedef struct gpu_packed {
     int64_t outputs, depth, panels, units;
     int32_t panel, is_gated;
@@ -75,6 +93,7 @@ typedef struct gpu_row {
     float steps[GPU_MOST_TERMS], values[GPU_MOST_OUTLIERS];
     int32_t features[GPU_MOST_OUTLIERS];
     int32_t terms, outliers, exponent;
+    int32_t further; /* the row of codes that holds its second term, and is followed by its third */
 } gpu_row;
 
 /* So many rows from `first`. The layouts are of the rows' starts. */
@@ -82,14 +101,20 @@ typedef struct gpu_linear {
     gpu_packed shape;
     gpu_layout x, addend, result;
     int64_t x_stride, addend_stride, result_stride;
-    int64_t first, rows, groups;
+    int64_t first, rows, groups, scale_units;
     int64_t x_max_offset, x_max_stride, largest_offset; /* negative offsets: none */
     int32_t group_runs;                                 /* of 16 features, in an int4 group */
-    int32_t has_input_scales, has_importance, activation, is_gate, unused;
+    int32_t has_input_scales, has_importance, activation, is_gate;
+    int32_t compacts; /* further terms leave no gaps, so a counter hands out their rows */
     float input_max, alpha, addend_scale, result_max;
 } gpu_linear;
 
 /* A step through the depth stages this many units. Rows are padded to it. */
 enum { GPU_STAGE = 16 };
+/* The rows that a group takes, when it finishes a library's sums. */
+enum { GPU_FINISHED_ROWS = 16 };
+
+#define GPU_FEATURES_IN_UNIT(dtype) \
+    ((dtype) == FR_INT4 ? 8 : (dtype) == FR_INT8 ? 4 : (dtype) == FR_FLOAT32 ? 1 : 2)
 
 #endif

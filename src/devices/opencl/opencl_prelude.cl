@@ -17,11 +17,13 @@
 #define int64_t long
 #define uint64_t ulong
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+#define KERNEL_FOR(resident) __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define FR_ELEMENT static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local  /* of a pointer */
 #define SHARED __local /* of a kernel's variable */
+#define AND_ROOM , __local uint4 *room_
+#define ROOM() ((__local char *)room_)
 #define UNROLL _Pragma("unroll")
 
 #define THREAD() (GROUP == 1 ? 0 : (int)get_local_id(0))
@@ -72,18 +74,6 @@ typedef WIDE(long) fr_longs;
 #else
 #define fr_fma(a, b, c) ((a) * (b) + (c))
 #endif
-
-FR_ELEMENT fr_real fr_if_less(fr_real a, fr_real b, fr_real yes, fr_real no) {
-    return a < b ? yes : no;
-}
-
-FR_ELEMENT fr_real fr_lesser(fr_real a, fr_real b) {
-    return a < b ? a : b;
-}
-
-FR_ELEMENT fr_real fr_greater(fr_real a, fr_real b) {
-    return a > b ? a : b;
-}
 
 /* Adds the products of four signed bytes. */
 FR_ELEMENT fr_ints DOT_BYTES(fr_ints sums, fr_bits weights, uint codes) {

@@ -1,6 +1,7 @@
 # The front door. Each target installs what it needs, into .venv and build.
 #
-#   make run [MODEL=name-or-folder] [QUERY=text] [TEXT=file]   semantic search, and its speed
+#   make run [MODEL=name-or-folder] [QUERY=text] [TEXT=file] [DEVICE=opencl]
+#                                                              semantic search, and its speed
 #   make test                                                  the C and Python tests
 #   make lint                                                  clang-format, clang-tidy, ruff, mypy
 #   make bench [FILTER=pattern]                                the benchmarks
@@ -17,7 +18,7 @@ NO_GPUS := -DFERRULE_OPENCL=OFF -DFERRULE_CUDA=OFF
 TEST_BUILD := -G Ninja -DFERRULE_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 
 # The user's words reach the programs as they are: make does not expand them, nor the shell.
-$(foreach name,MODEL QUERY TEXT FILTER,$(eval override export $(name) := $$(value $(name))))
+$(foreach name,MODEL QUERY TEXT DEVICE FILTER,$(eval override export $(name) := $$(value $(name))))
 
 PACKAGE_SOURCES := CMakeLists.txt $(shell find include src cli python -not -path '*/__pycache__*')
 C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]' -o -name '*.cl' -o -name '*.cu' -o -name '*.hpp')
@@ -25,9 +26,9 @@ ONEDNN := $(CURDIR)/build/onednn
 
 .PHONY: run test test-c test-qemu test-python test-bochs lint format bench clean
 
-run: .venv/ferrule .venv/group-example
+run: .venv/ferrule$(if $(findstring opencl,$(DEVICE)),-opencl) .venv/group-example
 	@$(RUN) examples/embed.py $${MODEL:+"--model=$$MODEL"} $${QUERY:+"--query=$$QUERY"} \
-		$${TEXT:+"--text=$$TEXT"}
+		$${TEXT:+"--text=$$TEXT"} $${DEVICE:+"--device=$$DEVICE"}
 
 test: test-c $(if $(filter x86_64,$(shell uname -m)),test-qemu) test-python
 
@@ -73,7 +74,7 @@ bench: .venv/ferrule-whole .venv/group-bench build/onednn/lib/libdnnl.so
 	scripts/need-packages libclblast-dev
 	$(CMAKE) -S . -B build/bench -G Ninja -DFERRULE_BENCH=ON -Ddnnl_DIR="$(ONEDNN)/lib/cmake/dnnl"
 	$(CMAKE) --build build/bench --target bench_native
-	LD_PRELOAD=build/onednn/lib/libstdc++.so.6 $(RUN) bench/run.py \
+	PYTHONPATH=examples LD_PRELOAD=build/onednn/lib/libstdc++.so.6 $(RUN) bench/run.py \
 		build/bench/bench/libbench_native.so "--filter=$$FILTER"
 
 clean:
@@ -100,8 +101,9 @@ clean:
 	scripts/need-packages libjansson-dev ocl-icd-opencl-dev pocl-opencl-icd
 	@touch $@
 
+.venv/ferrule-opencl: .venv/optional-parts
 .venv/ferrule-whole: .venv/optional-parts .venv/group-test
-.venv/ferrule .venv/ferrule-whole: .venv/tools $(PACKAGE_SOURCES)
+.venv/ferrule .venv/ferrule-opencl .venv/ferrule-whole: .venv/tools $(PACKAGE_SOURCES)
 	@echo "Building Ferrule"
 	@$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
 	@touch $@ .venv/ferrule

@@ -6,6 +6,7 @@ import secrets
 from importlib.metadata import version
 from pathlib import Path
 
+import array_tables
 import ferrule as fr
 import histogram_tables
 import linear_tables
@@ -59,7 +60,7 @@ def main() -> None:
     # oneDNN takes OpenMP's count.
     native.library.omp_set_num_threads(fr.get_num_threads())
     found_rows = False
-    for module in (linear_tables, histogram_tables, model_tables, opencl_tables):
+    for module in (linear_tables, histogram_tables, array_tables, model_tables, opencl_tables):
         page = module.page(arguments.seed, native)
         rounds = min(arguments.rounds, page.most_rounds or arguments.rounds)
         results = run_page(page, arguments.filter, rounds)

@@ -1,5 +1,5 @@
 add_library(ferrule_checks STATIC EXCLUDE_FROM_ALL check/arrays.c check/histograms.c check/layers.c
-                                                   check/trial.c)
+                                                   check/operations.c check/trial.c)
 target_link_libraries(ferrule_checks PUBLIC ferrule_static m)
 
 if(TARGET Jansson::Jansson)

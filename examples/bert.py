@@ -1,10 +1,14 @@
-"""A BERT-style sentence encoder in NumPy, whose linear layers can be swapped."""
+"""A BERT-style sentence encoder that runs wholly on the arrays of one device."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from itertools import groupby
+from typing import Any
 
 import numpy as np
+
+import ferrule as fr
 
 Array = np.ndarray[Any, Any]
 Parameters = tuple[Array, Array]  # a weight and a bias
@@ -35,118 +39,92 @@ class Model:
     """[head, query position, key position]"""
 
 
-class Layer(Protocol):
-    def __call__(self, x: Array, *, residual: Array | None = None) -> Array: ...
+@dataclass
+class Backend:
+    """An Array API namespace and device, and the three operations that the standard lacks."""
+
+    xp: Any
+    device: str
+    linear: Callable[..., Any]
+    softmax: Callable[..., Any]
+    layer_norm: Callable[..., Any]
 
 
-def gelu(v: Array) -> Array:
-    """NumPy has no erf. This is Abramowitz and Stegun's 7.1.26, good to float32's precision."""
-    size = np.abs(v)
-    t = 1 / (1 + size * (0.3275911 / 2**0.5))
-    tail = t * (1.061405429 / 2)
-    for coefficient in (-1.453152027, 1.421413741, -0.284496736, 0.254829592):
-        tail += coefficient / 2
-        tail *= t
-    tail *= np.exp(-0.5 * v * v)
-    result: Array = np.maximum(v, 0) - size * tail
-    return result
+def ferrule_on(device: str = "cpu") -> Backend:
+    return Backend(fr, device, partial(fr.Linear, device=device), fr.softmax, fr.layer_norm)
 
 
-ACTIVATIONS: dict[str | None, Callable[[Array], Array]] = {
-    None: lambda v: v,
-    "relu": lambda v: np.maximum(v, 0),
-    "gelu": gelu,
-    "gelu_tanh": lambda v: 0.5 * v * (1 + np.tanh(0.7978845608 * (v + 0.044715 * v * v * v))),
-}
-
-
-class FloatLinear:
-    """The float32 counterpart of ferrule.Linear."""
-
-    def __init__(self, weight: Array, bias: Array, *, activation: str | None = None) -> None:
-        self.weight, self.bias = np.ascontiguousarray(weight.T), bias
-        self.activate = ACTIVATIONS[activation]
-
-    def __call__(self, x: Array, *, residual: Array | None = None) -> Array:
-        value = x @ self.weight
-        value += self.bias
-        if residual is not None:
-            value += residual
-        return self.activate(value)
+Run = tuple[slice, int]
+"""The rows of some texts that have one length, and that length."""
 
 
 class Encoder:
-    """Embeds texts that have been tokenised. `linear` is ferrule.Linear or FloatLinear."""
+    """Embeds texts that have been tokenised."""
 
     BATCH_TOKENS = 1024
 
-    def __init__(self, model: Model, linear: Callable[..., Layer]) -> None:
-        self.model = model
-        self.layers = [
+    def __init__(self, model: Model, backend: Backend) -> None:
+        self.model, self.backend, self.xp = model, backend, backend.xp
+        self.place = partial(backend.xp.asarray, device=backend.device)
+        self.words, self.positions = self.place(model.words), self.place(model.positions)
+        self.bias = None if model.attention_bias is None else self.place(model.attention_bias)
+        self.normalize = self._norm(model.embedding_norm)
+        # Attention's scale goes into the queries' weights.
+        width = model.words.shape[1]
+        scales = np.repeat(np.float32([(width // model.heads) ** -0.5, 1, 1]), width)
+        self.blocks = [
             (
-                linear(*block.query_key_value),
-                linear(*block.attention_out),
-                linear(*block.up, activation=model.activation),
-                linear(*block.down),
+                backend.linear(block.query_key_value[0] * scales[:, None], block.query_key_value[1] * scales),
+                backend.linear(*block.attention_out),
+                self._norm(block.attention_norm),
+                backend.linear(*block.up, activation=model.activation),
+                backend.linear(*block.down),
+                self._norm(block.output_norm),
             )
             for block in model.blocks
         ]
 
-    def __call__(self, texts: Sequence[Sequence[int]]) -> Array:
-        """One unit vector per text."""
-        vectors = np.empty((len(texts), self.model.words.shape[1]), np.float32)
-        batch: list[int] = []
-        tokens = 0
+    def _norm(self, parameters: Parameters) -> Callable[..., Any]:
+        weight, bias = map(self.place, parameters)
+        return partial(self.backend.layer_norm, weight=weight, bias=bias, eps=self.model.epsilon)
+
+    def __call__(self, texts: Sequence[Sequence[int]]) -> Any:
+        """One unit vector per text, on the device."""
+        xp = self.xp
+        pooled, batch, tokens = [], [], 0
         order = sorted(range(len(texts)), key=lambda i: len(texts[i]))
         for index in order:
-            batch.append(index)
+            batch.append(texts[index])
             tokens += len(texts[index])
             if tokens >= self.BATCH_TOKENS or index == order[-1]:
-                vectors[batch] = self._embed_batch([texts[i] for i in batch])
+                pooled += self._embed_batch(batch)
                 batch, tokens = [], 0
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
+        vectors = xp.concat(pooled)[xp.argsort(self.place(order))]
+        return vectors / xp.sqrt(xp.vecdot(vectors, vectors))[:, None]
 
-    def _embed_batch(self, texts: list[Sequence[int]]) -> Array:
+    def _embed_batch(self, texts: list[Sequence[int]]) -> list[Any]:
         """The texts, in order of length, lie end to end as the rows of one matrix: no padding."""
-        model = self.model
-        lengths = np.array([len(text) for text in texts])
-        positions = np.concatenate([np.arange(length) for length in lengths])
-        x = model.words[np.concatenate(texts)] + model.positions[positions]
-        x = self._normalize(x, model.embedding_norm)
-        for block, (project, merge, up, down) in zip(model.blocks, self.layers, strict=True):
-            context = self._attend(project(x), lengths)
-            x = self._normalize(merge(context, residual=x), block.attention_norm)
-            x = self._normalize(down(up(x), residual=x), block.output_norm)
-        starts = np.cumsum(lengths) - lengths
-        pooled: Array = x[starts] if model.pool_first_token else np.add.reduceat(x, starts)
-        return pooled
+        xp, runs, end = self.xp, [], 0
+        for length, alike in groupby(map(len, texts)):
+            runs.append((slice(end, end := end + length * len(list(alike))), length))
+        x = self.words[self.place([token for text in texts for token in text])]
+        x += self.positions[self.place([at for text in texts for at in range(len(text))])]
+        x = self.normalize(x)
+        for project, merge, normalize, up, down, normalize_again in self.blocks:
+            x = normalize(merge(self._attend(project(x), runs), residual=x))
+            x = normalize_again(down(up(x), residual=x))
+        by_text = [xp.reshape(x[rows], (-1, length, x.shape[1])) for rows, length in runs]
+        return [own[:, 0] if self.model.pool_first_token else xp.sum(own, axis=1) for own in by_text]
 
-    def _normalize(self, x: Array, parameters: Parameters) -> Array:
-        width = x.shape[1]
-        x -= np.einsum("ij->i", x)[:, None] / width
-        x *= (np.einsum("ij,ij->i", x, x)[:, None] / width + self.model.epsilon) ** -0.5
-        x *= parameters[0]
-        x += parameters[1]
-        return x
-
-    def _attend(self, projected: Array, lengths: Array) -> Array:
-        heads, width = self.model.heads, projected.shape[1] // 3
-        context = np.empty((len(projected), width), np.float32)
-        start = 0
-        for length, count in zip(*np.unique(lengths, return_counts=True), strict=True):
-            rows = slice(start, start := start + length * count)
-            parts = projected[rows].reshape(count, length, 3, heads, -1)
-            query, key, value = parts.transpose(2, 0, 3, 1, 4)
-            # Keys lie along the first axis, since NumPy reduces short last axes slowly.
-            scores = np.empty((length, count, heads, length), np.float32)
-            np.matmul(key, query.swapaxes(2, 3), out=scores.transpose(1, 2, 0, 3))
-            scores *= (width // heads) ** -0.5
-            if (bias := self.model.attention_bias) is not None:
-                scores += bias[:, :length, :length].transpose(2, 0, 1)[:, None]
-            scores -= scores.max(axis=0)
-            np.exp(scores, out=scores)
-            scores /= scores.sum(axis=0)
-            by_head = context[rows].reshape(count, length, heads, -1).swapaxes(1, 2)
-            np.matmul(scores.transpose(1, 2, 3, 0), value, out=by_head)
+    def _attend(self, projected: Any, runs: list[Run]) -> Any:
+        xp, heads, width = self.xp, self.model.heads, projected.shape[1] // 3
+        context = xp.empty((projected.shape[0], width), dtype=projected.dtype, device=projected.device)
+        for rows, length in runs:
+            parts = xp.reshape(projected[rows], (-1, length, 3, heads, width // heads))
+            query, key, value = xp.permute_dims(parts, (2, 0, 3, 1, 4))
+            scores = query @ key.mT
+            if self.bias is not None:
+                scores += self.bias[:, :length, :length]
+            by_head = xp.reshape(context[rows], (-1, length, heads, width // heads))
+            by_head[...] = xp.permute_dims(self.backend.softmax(scores) @ value, (0, 2, 1, 3))
         return context

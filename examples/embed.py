@@ -1,4 +1,4 @@
-"""Semantic search with a sentence encoder whose linear layers are all Ferrule's."""
+"""Semantic search with a sentence encoder that runs wholly on Ferrule's arrays."""
 
 import argparse
 import statistics
@@ -6,12 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 import checkpoint
 import ferrule as fr
-from bert import Array, Encoder, FloatLinear, Model
+from baseline import NUMPY
+from bert import Encoder, Model, ferrule_on
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 QUERY = "How can I make my model run faster?"
@@ -26,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", default=MODEL, help="a BERT-style name on the hub, or a folder")
     parser.add_argument("--query", default=QUERY)
     parser.add_argument("--text", default=TEXT, type=Path, help="UTF-8, with one passage a line")
+    parser.add_argument("--device", default="cpu", help="such as opencl or cuda:1")
     return parser.parse_args()
 
 
@@ -47,30 +48,26 @@ def read_passages(path: Path) -> list[str]:
     return passages
 
 
-def show_matches(query: str, passages: list[str], vectors: Array) -> None:
+def show_matches(query: str, passages: list[str], vectors: fr.Array) -> None:
     """`vectors` has the query's embedding, then the passages'."""
     scores = vectors[1:] @ vectors[0]
     print(f"\nBest of {len(passages):,} passages for: {printable(query)}")
-    for index in np.argsort(-scores, kind="stable")[:5]:
+    for index in fr.argsort(scores, descending=True)[:5]:
         text = printable(passages[index])
         print(f"  {scores[index]:.3f}  {text if len(text) <= 200 else text[:197] + '...'}")
 
 
 def compare(model: Model, quantized: Encoder, texts: list[list[int]]) -> None:
-    # Beside Ferrule, NumPy's own threads would only compete for the cores.
-    contenders = {
-        "Ferrule int8": (quantized, 1),
-        "NumPy float32": (Encoder(model, FloatLinear), fr.get_num_threads()),
-    }
+    contenders = {"Ferrule int8": quantized, "NumPy float32": Encoder(model, NUMPY)}
     times: dict[str, list[float]] = {name: [] for name in contenders}
     vectors = {}
     deadline = time.perf_counter() + 10
     for _ in range(5):
-        for name, (encoder, blas_threads) in contenders.items():
+        for name, encoder in contenders.items():
             time.sleep(0.2)  # until the other's threads have stopped spinning
-            with threadpool_limits(blas_threads, "blas"):
+            with threadpool_limits(fr.get_num_threads(), "blas"):
                 start = time.perf_counter()
-                vectors[name] = encoder(texts)
+                vectors[name] = fr.asnumpy(encoder(texts))
                 times[name].append(time.perf_counter() - start)
         if time.perf_counter() > deadline:
             break
@@ -80,13 +77,17 @@ def compare(model: Model, quantized: Encoder, texts: list[list[int]]) -> None:
     for name, median in zip(times, seconds, strict=True):
         print(f"  {name:14} {median * 1e3:8.1f} ms  {len(texts) / median:8.1f} texts/s")
     print(f"  Speed-up: {seconds[1] / seconds[0]:.2f}x")
-    cosines = np.einsum("ij,ij->i", *vectors.values())
+    cosines = (vectors["Ferrule int8"] * vectors["NumPy float32"]).sum(axis=1)
     print(f"  Cosine to float32: lowest {cosines.min():.5f}, mean {cosines.mean():.5f}")
 
 
 def main() -> None:
     arguments = parse_arguments()
     passages = read_passages(arguments.text)
+    try:
+        device = fr.Device(arguments.device)
+    except (ValueError, fr.DeviceError) as error:
+        sys.exit(printable(f"{error}."))
     name, is_real = arguments.model, True
     try:
         model, tokenize = checkpoint.load(name)
@@ -98,15 +99,16 @@ def main() -> None:
         sys.exit(printable(f"{error}."))
 
     print(f"Model: {printable(name)}")
+    print(f"Device: {device}, {printable(device.name)}")
     print(f"Instruction set: {fr.cpu_isa()}; threads: {fr.get_num_threads()}")
-    encoder = Encoder(model, fr.Linear)
+    encoder = Encoder(model, ferrule_on(arguments.device))
     texts = tokenize([arguments.query, *passages])
     if is_real:
-        with threadpool_limits(1, "blas"):
-            show_matches(arguments.query, passages, encoder(texts))
+        show_matches(arguments.query, passages, encoder(texts))
         if cut := sum(len(text) == len(model.positions) for text in texts):
             print(f"Only the first {len(model.positions)} tokens count; {cut} texts reach that.")
     compare(model, encoder, texts[:: -(-len(texts) // MOST_COMPARED)])
+    print(f"  Fallbacks to the CPU: {sum(fr.fallbacks().values())}")
 
 
 if __name__ == "__main__":

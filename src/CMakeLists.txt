@@ -6,14 +6,17 @@ add_library(ferrule_internal INTERFACE)
 target_include_directories(ferrule_internal INTERFACE ${PROJECT_SOURCE_DIR}/include .)
 
 add_library(ferrule_objects OBJECT
-  base/dtype.c base/error.c base/float_mode.c base/memory.c base/version.c base/walk.c
-  base/weights.c
+  base/dtype.c base/error.c base/float_mode.c base/memory.c base/operation_facts.c
+  base/version.c base/walk.c base/weights.c
   core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/fallback.c
   core/fallback_log.c core/layout.c core/mirror.c core/parallel.c core/plugins.c
   core/registry.c core/submit.c core/tensor.c core/thread_count.c
   io/file.c io/layers.c io/replace.c io/types.c
   ops/activation.c ops/copy.c ops/fc.c ops/linear.c ops/linear_apply.c ops/linear_form.c
   ops/linear_parts.c ops/linear_split.c ops/maxima.c ops/quantize.c ops/transfer.c
+  ops/array/axes.c ops/array/creation.c ops/array/gather.c ops/array/indexing.c ops/array/joining.c
+  ops/array/map.c ops/array/matmul.c ops/array/normalize.c ops/array/reduce.c ops/array/sorting.c
+  ops/array/values.c ops/array/views.c
   ops/calibration/balance.c ops/calibration/clip.c ops/calibration/observer.c
   ops/histogram/column.c ops/histogram/edges.c ops/histogram/finish.c ops/histogram/functions.c
   ops/histogram/quantiles.c ops/histogram/ranks.c ops/histogram/regroup.c ops/histogram/rules.c
@@ -21,6 +24,10 @@ add_library(ferrule_objects OBJECT
   ops/histogram/statistics.c ops/histogram/sums.c ops/histogram/thresholds.c
   devices/cpu/backend.c devices/cpu/copy.c devices/cpu/extent.c devices/cpu/processor.c
   devices/cpu/quantize.c devices/cpu/reader.c
+  devices/cpu/array/index.c devices/cpu/array/map.c devices/cpu/array/matmul.c
+  devices/cpu/array/normalize.c devices/cpu/array/reduce.c devices/cpu/array/scan.c
+  devices/cpu/array/search.c devices/cpu/array/share.c devices/cpu/array/sort.c
+  devices/cpu/array/vector_math.c devices/cpu/kernels/lane_orders.c
   devices/cpu/histogram/counter.c devices/cpu/histogram/driver.c devices/cpu/histogram/locator.c
   devices/cpu/histogram/plan.c devices/cpu/histogram/small_integers.c devices/cpu/histogram/table.c
   devices/cpu/linear/driver.c devices/cpu/linear/dynamic.c devices/cpu/linear/encode.c
@@ -39,17 +46,22 @@ endif()
 
 # Compiles the kernels of one instruction set, as the object library ferrule_kernels_<name>.
 # It has its own of the families in OWN, and takes the others from its BASE, along with its flags.
+# ARRAYS and SORTS name another set to take those from.
 # PRODUCTS names the product_*.c files of its BYTES and BFLOATS.
 function(ferrule_add_kernels name vector_bytes)
-  cmake_parse_arguments(PARSE_ARGV 2 set "" BASE "OWN;PRODUCTS;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 2 set "" "BASE;ARRAYS;SORTS" "OWN;PRODUCTS;FLAGS")
   set(COMMON cast cells epilogue extend locate product_floats rows weights)
   set(DOTS product_nibbles product_unpacked)
   set(SHORTS product_shorts)
+  set(ARRAYS elementwise matrices normalize rearrange)
+  set(SORTS sorts)
   list(TRANSFORM set_PRODUCTS PREPEND product_ OUTPUT_VARIABLE sources)
   set(target ferrule_kernels_${name})
   add_library(${target} OBJECT)
-  foreach(family COMMON DOTS SHORTS BYTES BFLOATS)
-    if(set_BASE AND NOT family IN_LIST set_OWN)
+  foreach(family COMMON DOTS SHORTS BYTES BFLOATS ARRAYS SORTS)
+    if(set_${family})
+      set(source ${set_${family}})
+    elseif(set_BASE AND NOT family IN_LIST set_OWN)
       get_target_property(source ferrule_kernels_${set_BASE} FROM_${family})
     else()
       set(source ${name})
@@ -76,7 +88,7 @@ ferrule_add_kernels(portable 16 PRODUCTS portable widened)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   ferrule_add_kernels(avx2 32 PRODUCTS 16bit widened FLAGS -mavx2 -mfma)
   ferrule_add_kernels(avx_vnni 32 BASE avx2 OWN BYTES DOTS SHORTS PRODUCTS dot FLAGS -mavxvnni)
-  ferrule_add_kernels(avx512 64 PRODUCTS 16bit widened
+  ferrule_add_kernels(avx512 64 SORTS avx2 PRODUCTS 16bit widened
                       FLAGS -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   ferrule_add_kernels(avx512_vnni 64 BASE avx512 OWN BYTES DOTS SHORTS PRODUCTS dot
                       FLAGS -mavx512vnni)

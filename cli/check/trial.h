@@ -3,7 +3,7 @@
 #ifndef FERRULE_CLI_TRIAL_H
 #define FERRULE_CLI_TRIAL_H
 
-#include <ferrule/ferrule.h>
+#include <ferrule/array.h>
 #include <math.h>
 #include <string.h>
 
@@ -20,7 +20,7 @@ typedef struct check {
 } check;
 
 /* Each ends at one with no name. */
-extern const check array_checks[], histogram_checks[], layer_checks[];
+extern const check array_checks[], operation_checks[], histogram_checks[], layer_checks[];
 /* All of those, and then NULL. */
 extern const check *const check_tables[];
 

@@ -36,7 +36,10 @@ typedef enum fr_status {
     FR_ERROR_TYPE = 3,   /* a wrong dtype */
     FR_ERROR_MEMORY = 4, /* an allocation failed */
     FR_ERROR_DEVICE = 5, /* a device is absent, or failed */
-    FR_ERROR_FILE = 6    /* the system could not read or write a file */
+    FR_ERROR_FILE = 6,    /* the system could not read or write a file */
+    FR_ERROR_INDEX = 7,   /* an index is out of range, or a key is malformed */
+    FR_ERROR_AXIS = 8,    /* an axis is out of range */
+    FR_ERROR_OVERFLOW = 9 /* a number is out of its type's range */
 } fr_status;
 
 typedef enum fr_dtype {
@@ -117,7 +120,16 @@ typedef enum fr_primitive_id {
     FR_PRIMITIVE_EXTENT = 4,     /* run: fr_extent_args */
     FR_PRIMITIVE_HISTOGRAM = 5,  /* run: fr_histogram_args */
     FR_PRIMITIVE_DEQUANTIZE = 6, /* run: fr_dequantize_args */
-    FR_PRIMITIVE_MATMUL = 7      /* run: fr_matmul_args */
+    FR_PRIMITIVE_MATMUL = 7,      /* run: fr_matmul_args */
+    FR_PRIMITIVE_MAP = 8,        /* run: fr_map_args */
+    FR_PRIMITIVE_REDUCE = 9,     /* run: fr_reduce_args */
+    FR_PRIMITIVE_SCAN = 10,      /* run: fr_scan_args */
+    FR_PRIMITIVE_GATHER = 11,    /* run: fr_index_args */
+    FR_PRIMITIVE_SCATTER = 12,   /* run: fr_index_args */
+    FR_PRIMITIVE_POSITIONS = 13, /* run: fr_positions_args */
+    FR_PRIMITIVE_SORT = 14,      /* run: fr_sort_args */
+    FR_PRIMITIVE_SEARCH = 15,    /* run: fr_search_args */
+    FR_PRIMITIVE_NORMALIZE = 16  /* run: fr_normalize_args */
 } fr_primitive_id;
 
 /* Copies between views of one shape, casting. Floats round to nearest even. A float bound for an
@@ -154,15 +166,102 @@ typedef struct fr_dequantize_args {
     const fr_view *result; /* [N, K], float32, contiguous */
 } fr_dequantize_args;
 
-/* result[m, n] = the sum of a[m, k] * b[n, k], exactly. K is from 1 to 65536, so it fits. On a
- * device with no FR_PRIMITIVE_LINEAR, this is the product of an int8 layer, and the CPU does the
- * rest. */
+/* result[..., m, n] = the sum of a[..., m, k] * b[..., n, k]. K is at least 1. The leading axes
+ * broadcast, and all three are float32, float64, int32 or int64. Integers wrap.
+ *
+ * Or else a and b are int8 matrices with contiguous rows, K is at most 65536, and the result is
+ * int32. On a device with no FR_PRIMITIVE_LINEAR, that is the product of an int8 layer, and the CPU
+ * does the rest. */
 typedef struct fr_matmul_args {
     size_t size;
-    const fr_view *a;      /* [M, K], int8; each row is contiguous */
-    const fr_view *b;      /* [N, K], int8; each row is contiguous */
-    const fr_view *result; /* [M, N], int32, contiguous */
+    const fr_view *a;      /* [..., M, K] */
+    const fr_view *b;      /* [..., N, K] */
+    const fr_view *result; /* [..., M, N], contiguous */
 } fr_matmul_args;
+
+/* A number in the widest type of its kind: int64 (or uint64's bits), float64 or complex128. */
+typedef union fr_constant {
+    int64_t whole;
+    double parts[2];
+} fr_constant;
+
+enum { FR_MOST_OPERANDS = 3 };
+
+/* One of the operations in operations.h. Inputs broadcast to the result's shape, and are cast to
+ * `dtype`, which is of their kind or a greater one. The result is cast within its own kind. It may
+ * be the very same view as an input. */
+typedef struct fr_map_args {
+    size_t size;
+    int32_t operation, operand_count;
+    fr_dtype dtype;                          /* never a 16-bit float */
+    const fr_view *inputs[FR_MOST_OPERANDS]; /* NULL where the operand is a constant */
+    fr_constant constants[FR_MOST_OPERANDS];
+    const fr_view *result;
+} fr_map_args;
+
+/* An fr_reduction, of at least one element. The source is cast to `dtype`, which is bool or holds
+ * its values. Floats are summed pairwise, or better. */
+typedef struct fr_reduce_args {
+    size_t size;
+    int32_t reduction;
+    fr_dtype dtype; /* never a 16-bit float */
+    uint64_t axes;  /* a bit for each that is reduced; a position counts through them in row-major order */
+    const fr_view *source;
+    const fr_view *result; /* the other axes, contiguous: int64 for positions, or else of `dtype`'s kind */
+} fr_reduce_args;
+
+/* Running totals of FR_SUM or FR_PROD along the last axis. The result's type is bool, or holds the
+ * source's values. */
+typedef struct fr_scan_args {
+    size_t size;
+    int32_t reduction;
+    const fr_view *source, *result;
+} fr_scan_args;
+
+/* Gathering is values[i] = table[indices[i], i], and scattering is the reverse. The indices, and the
+ * table's axes after its first, broadcast to the values' shape. An index is within the first axis,
+ * and a negative one counts from its end. */
+typedef struct fr_index_args {
+    size_t size;
+    const fr_view *table;
+    const fr_view *indices; /* int64 */
+    const fr_view *values;  /* of the table's type */
+    int32_t accumulates;    /* nonzero: scattering adds. Otherwise any one of an element's values stays */
+} fr_index_args;
+
+/* The row-major positions of a mask's true elements, in order. */
+typedef struct fr_positions_args {
+    size_t size;
+    const fr_view *mask;   /* bool */
+    const fr_view *result; /* int64, contiguous, and as long as there are positions */
+} fr_positions_args;
+
+/* A stable sort of real values along the last axis. NaN is the greatest, and both zeros are equal. */
+typedef struct fr_sort_args {
+    size_t size;
+    const fr_view *source;
+    const fr_view *values;  /* or NULL */
+    const fr_view *indices; /* int64; or NULL */
+    int32_t descending;
+} fr_sort_args;
+
+/* How many of the sorted values are less than each value, or with `from_right`, not greater. */
+typedef struct fr_search_args {
+    size_t size;
+    const fr_view *sorted; /* a vector of a real type, but never a 16-bit float */
+    const fr_view *values; /* of the same type */
+    const fr_view *result; /* int64, contiguous */
+    int32_t from_right;
+} fr_search_args;
+
+/* An fr_normalization along the last axis, in float32. Both views have one float type. */
+typedef struct fr_normalize_args {
+    size_t size;
+    int32_t kind;
+    float epsilon; /* these three are for FR_LAYER_NORM */
+    const fr_view *weight, *bias; /* float32 vectors, or NULL */
+    const fr_view *source, *result;
+} fr_normalize_args;
 
 /* A layer's canonical form, in host memory. weight[n, k] is codes[n, k] * maxima[n], times:
  *

@@ -25,21 +25,6 @@ fr_tensor *array_tensor(PyObject *object) {
     return Py_IS_TYPE(object, array_type) ? tensor_of(object) : NULL;
 }
 
-PyObject *unstack_array(PyObject *array, int axis) {
-    const fr_tensor *tensor = array_tensor(array);
-    if (!tensor || axis < 0 || axis >= fr_tensor_ndim(tensor))
-        return PyErr_Format(PyExc_TypeError, "%R is not an Array with an axis %d", array, axis);
-    PyObject *views = PyTuple_New(fr_tensor_shape(tensor)[axis]);
-    for (int64_t index = 0; views && index < fr_tensor_shape(tensor)[axis]; index++) {
-        fr_tensor *view;
-        PyObject *item =
-            check(fr_tensor_select(tensor, axis, index, &view)) < 0 ? NULL : array_object(view);
-        if (!item || PyTuple_SetItem(views, index, item) < 0)
-            Py_CLEAR(views);
-    }
-    return views;
-}
-
 static void array_dealloc(PyObject *self) {
     drop_tensor(tensor_of(self));
     free_object(self);
@@ -69,15 +54,38 @@ static const char *device_string(PyObject *self) {
     return fr_device_string(fr_queue_device(fr_tensor_queue(tensor_of(self))));
 }
 
+static PyObject *get_matrix_transpose(PyObject *self, void *Py_UNUSED(closure)) {
+    fr_tensor *view;
+    return check(fr_matrix_transpose(tensor_of(self), &view)) < 0 ? NULL : array_object(view);
+}
+
+static PyObject *get_transpose(PyObject *self, void *closure) {
+    if (fr_tensor_ndim(tensor_of(self)) != 2)
+        return PyErr_Format(PyExc_ValueError, "T needs an array with 2 axes, not %d; use mT or permute_dims", fr_tensor_ndim(tensor_of(self)));
+    return get_matrix_transpose(self, closure);
+}
+
+/* Above NumPy's, so that its operators leave the work to ours. */
+static PyObject *get_priority(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure)) {
+    return PyFloat_FromDouble(100);
+}
+
 static PyObject *array_repr(PyObject *self) {
-    PyObject *shape = get_shape(self, NULL);
-    if (!shape)
+    return call_python("ferrule._printing", "as_repr", self);
+}
+
+static PyObject *array_str(PyObject *self) {
+    return call_python("ferrule._printing", "as_str", self);
+}
+
+static PyObject *array_namespace(PyObject *Py_UNUSED(self), PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"api_version", NULL};
+    PyObject *version = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|$O:__array_namespace__", keywords, &version))
         return NULL;
-    PyObject *text = PyUnicode_FromFormat("<ferrule.Array of %s, shape %R, on %s>",
-                                          fr_dtype_name(fr_tensor_dtype(tensor_of(self))), shape,
-                                          device_string(self));
-    Py_DECREF(shape);
-    return text;
+    PyObject *checked = call_python("ferrule._inspection", "check_version", version);
+    Py_XDECREF(checked);
+    return checked ? PyImport_ImportModule("ferrule") : NULL;
 }
 
 static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
@@ -90,18 +98,18 @@ static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
     if (stream != Py_None)
         return PyErr_Format(PyExc_ValueError,
                             "to_device: stream must be None; pass a Queue as the device instead");
-    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, queue, COPY_IF_NEEDED);
+    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, queue, FR_COPY_IF_NEEDED);
 }
 
 static PyObject *copy_array(PyObject *self, PyObject *Py_UNUSED(memo)) {
-    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, NULL, COPY_ALWAYS);
+    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, NULL, FR_COPY_ALWAYS);
 }
 
 /* NumPy casts the result to the dtype that it asked for, so that argument can be ignored. */
 static PyObject *as_numpy(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"dtype", "copy", NULL};
     PyObject *dtype = Py_None;
-    copy_mode copy = COPY_IF_NEEDED;
+    fr_copying copy = FR_COPY_IF_NEEDED;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|OO&:__array__", keywords, &dtype, to_copy_mode,
                                      &copy))
         return NULL;
@@ -110,10 +118,10 @@ static PyObject *as_numpy(PyObject *self, PyObject *args, PyObject *kwargs) {
         return PyErr_Format(PyExc_TypeError,
                             "the array is on %s; use ferrule.asnumpy to copy it to the host",
                             device_string(self));
-    if (fr_tensor_dtype(tensor) == FR_BFLOAT16 && copy == COPY_NEVER)
+    if (fr_tensor_dtype(tensor) == FR_BFLOAT16 && copy == FR_COPY_NEVER)
         return PyErr_Format(PyExc_ValueError,
                             "NumPy has no bfloat16, so the array needs a copy, as float32");
-    tensor = copy == COPY_ALWAYS ? convert_tensor(tensor, FR_DTYPE_DEFAULT, NULL)
+    tensor = copy == FR_COPY_ALWAYS ? convert_tensor(tensor, FR_DTYPE_DEFAULT, NULL)
                                  : fr_tensor_retain(tensor);
     return tensor ? export_to_numpy(tensor) : NULL;
 }
@@ -124,6 +132,9 @@ static PyGetSetDef properties[] = {
     {"size", get_size, NULL, "The number of elements.", NULL},
     {"dtype", get_dtype, NULL, "The type of the elements.", NULL},
     {"device", get_device, NULL, "Where the array lives, carrying its queue.", NULL},
+    {"T", get_transpose, NULL, "A matrix's transpose, as a view.", NULL},
+    {"mT", get_matrix_transpose, NULL, "A view with the last two axes swapped.", NULL},
+    {"__array_priority__", get_priority, NULL, NULL, NULL},
     {0},
 };
 
@@ -131,6 +142,9 @@ static PyMethodDef methods[] = {
     {"to_device", WITH_KEYWORDS(to_device),
      "to_device($self, device, /, *, stream=None)\n--\n\n"
      "The array on another device or queue. Within a device, memory is shared."},
+    {"__array_namespace__", WITH_KEYWORDS(array_namespace), "__array_namespace__($self, /, *, api_version=None)\n--\n\n"},
+    {"__complex__", array_complex, METH_NOARGS, "__complex__($self, /)\n--\n\n"},
+    {"__format__", array_format, METH_O, "__format__($self, format_spec, /)\n--\n\n"},
     {"__copy__", copy_array, METH_NOARGS, NULL},
     {"__deepcopy__", copy_array, METH_O, NULL},
     {"__reduce__", reduce_array, METH_NOARGS, NULL},
@@ -141,8 +155,12 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyType_Slot slots[] = {
-    {Py_tp_doc, "An array on a device. Make one with asarray, from_numpy or from_dlpack."},
+enum { MOST_SLOTS = 64 };
+
+static PyType_Slot slots[MOST_SLOTS] = {
+    {Py_tp_doc, "An array on a device, as the Array API standard describes. Make one with asarray."},
+    {Py_tp_str, array_str},
+    {Py_bf_getbuffer, array_buffer},
     {Py_tp_dealloc, array_dealloc},
     {Py_tp_repr, array_repr},
     {Py_tp_getset, properties},
@@ -158,6 +176,11 @@ static PyType_Spec spec = {
 };
 
 int add_array(PyObject *module) {
+    PyType_Slot *next = slots;
+    while (next->slot)
+        next++;
+    for (const PyType_Slot *more = operator_slots; more->slot; more++)
+        *next++ = *more;
     array_type = add_type(module, &spec);
     return array_type ? 0 : -1;
 }

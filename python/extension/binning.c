@@ -95,7 +95,7 @@ static int read_number(PyObject *object, fr_number *number) {
 }
 
 static int read_range(PyObject *object, fr_number range[2]) {
-    PyObject *ends = array_tensor(object) ? unstack_array(object, 0) : PySequence_Tuple(object);
+    PyObject *ends = PySequence_Tuple(object);
     if (!ends)
         return add_context(PyExc_TypeError, "histogram: range", "must be a pair of numbers");
     int status = -1;

@@ -1,4 +1,4 @@
-/* asarray, from_dlpack and unstack */
+/* asarray and from_dlpack */
 #include "extension.h"
 
 /* Why the tensor cannot be shared as it is, or NULL. Arrays are always in native byte order. */
@@ -10,15 +10,15 @@ static const char *why_copy(const fr_tensor *tensor, fr_dtype dtype, const fr_qu
     return fr_tensor_flags(tensor) & FR_BYTE_SWAPPED ? "its byte order" : NULL;
 }
 
-PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_mode copy) {
+PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, fr_copying copy) {
     if (!queue)
         queue = fr_tensor_queue(tensor);
     const char *reason = why_copy(tensor, dtype, queue);
     fr_tensor *placed = NULL;
-    if (reason && copy == COPY_NEVER)
+    if (reason && copy == FR_COPY_NEVER)
         PyErr_Format(PyExc_ValueError, "copy=False, but the array needs a copy to change %s",
                      reason);
-    else if (reason || copy == COPY_ALWAYS)
+    else if (reason || copy == FR_COPY_ALWAYS)
         placed = convert_tensor(tensor, dtype, queue);
     else if (queue == fr_tensor_queue(tensor))
         placed = fr_tensor_retain(tensor);
@@ -29,9 +29,9 @@ PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_m
 }
 
 static import_request request_for(const char *name, fr_dtype dtype, const fr_queue *queue,
-                                  copy_mode copy) {
+                                  fr_copying copy) {
     return (import_request){.name = name,
-                            .purpose = copy == COPY_NEVER ? IMPORT_VIEW : IMPORT_VALUES,
+                            .purpose = copy == FR_COPY_NEVER ? IMPORT_VIEW : IMPORT_VALUES,
                             .dtype = dtype,
                             .to_cpu = queue != NULL};
 }
@@ -41,12 +41,12 @@ static PyObject *asarray(PyObject *Py_UNUSED(module), PyObject *args, PyObject *
     PyObject *object;
     fr_dtype dtype = FR_DTYPE_DEFAULT;
     fr_queue *queue = NULL;
-    copy_mode copy = COPY_IF_NEEDED;
+    fr_copying copy = FR_COPY_IF_NEEDED;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$O&O&O&:asarray", keywords, &object, to_dtype,
                                      &dtype, to_queue, &queue, to_copy_mode, &copy))
         return NULL;
     const fr_tensor *own = array_tensor(object);
-    if (own && copy != COPY_ALWAYS && (!queue || queue == fr_tensor_queue(own)) &&
+    if (own && copy != FR_COPY_ALWAYS && (!queue || queue == fr_tensor_queue(own)) &&
         !why_copy(own, dtype, fr_tensor_queue(own)))
         return Py_NewRef(object);
     import_request request = request_for("asarray: obj", dtype, queue, copy);
@@ -58,7 +58,7 @@ static PyObject *from_dlpack(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     static char *keywords[] = {"", "device", "copy", NULL};
     PyObject *object;
     fr_queue *queue = NULL;
-    copy_mode copy = COPY_IF_NEEDED;
+    fr_copying copy = FR_COPY_IF_NEEDED;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$O&O&:from_dlpack", keywords, &object,
                                      to_queue, &queue, to_copy_mode, &copy))
         return NULL;
@@ -67,15 +67,7 @@ static PyObject *from_dlpack(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     return tensor ? place_array(tensor, FR_DTYPE_DEFAULT, queue, copy) : NULL;
 }
 
-static PyObject *unstack(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *array;
-    int axis;
-    return PyArg_ParseTuple(args, "Oi", &array, &axis) ? unstack_array(array, axis) : NULL;
-}
-
 static PyMethodDef functions[] = {
-    {"unstack", unstack, METH_VARARGS,
-     "unstack(x, axis, /)\n--\n\nViews of x at each index of an axis."},
     {"asarray", WITH_KEYWORDS(asarray),
      "asarray(obj, /, *, dtype=None, device=None, copy=None)\n--\n\n"
      "An Array from an array of any library, a buffer, a sequence or a number.\n\n"

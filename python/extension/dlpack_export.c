@@ -122,7 +122,7 @@ static PyObject *refuse(const char *why) {
 PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"stream", "max_version", "dl_device", "copy", NULL};
     PyObject *stream = Py_None, *max_version = Py_None, *dl_device = Py_None;
-    copy_mode copy = COPY_IF_NEEDED;
+    fr_copying copy = FR_COPY_IF_NEEDED;
     fr_tensor *tensor = array_tensor(self);
     DLDevice own = dlpack_device_of(tensor);
     int major = 0, minor = 0, device_type = (int)own.device_type, device_index = own.device_id;
@@ -137,14 +137,14 @@ PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *kwargs) {
     bool versioned = major >= DLPACK_MAJOR_VERSION;
     bool stays = own.device_type != 0 && device_type == (int)own.device_type &&
                  device_index == own.device_id;
-    bool copied = copy == COPY_ALWAYS || !stays || !is_shareable(tensor);
+    bool copied = copy == FR_COPY_ALWAYS || !stays || !is_shareable(tensor);
     if (!stays && (device_type != kDLCPU || device_index != 0))
         return refuse(
             own.device_type
                 ? "an array can be exported only on its own device, or to the CPU, dl_device=(1, 0)"
                 : "the array's device has no DLPack type, so it can be exported only to the CPU, "
                   "dl_device=(1, 0)");
-    if (copied && copy == COPY_NEVER)
+    if (copied && copy == FR_COPY_NEVER)
         return refuse("copy=False, but the array is on another device or its strides are not whole "
                       "elements");
     if (!copied && !versioned && (fr_tensor_flags(tensor) & FR_READ_ONLY))

@@ -6,13 +6,13 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <ferrule/ferrule.h>
+#include <ferrule/array.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* ---- support.c ---- */
 
-extern PyObject *device_error;
+extern PyObject *device_error, *axis_error;
 
 /* Raises the exception for a failed status. Returns 0 or -1. */
 int check(fr_status status);
@@ -34,6 +34,10 @@ const char *text_of(PyObject *string, const char *name);
 /* An integer. One too large to hold is clipped, to be refused along with the rest. */
 int read_count(PyObject *object, const char *name, int64_t *count);
 PyObject *shape_tuple(int ndim, const int64_t *shape);
+/* Takes over `item`. If that is NULL, the tuple is released, and becomes NULL too. */
+void put_item(PyObject **tuple, Py_ssize_t index, PyObject *item);
+/* Calls a function of one of the package's Python modules. */
+PyObject *call_python(const char *module, const char *function, PyObject *argument);
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
 void free_object(PyObject *self);
 /* For methods that give an immutable object back: __copy__ and __deepcopy__. */
@@ -47,8 +51,6 @@ void drop_tensor(fr_tensor *tensor);
 
 #define WITH_KEYWORDS(function) \
     (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
-
-typedef enum copy_mode { COPY_IF_NEEDED, COPY_ALWAYS, COPY_NEVER } copy_mode;
 
 /* The to_ functions are "O&" converters, so they return 1 or 0. None leaves the default alone. */
 int to_copy_mode(PyObject *object, void *mode);
@@ -79,8 +81,17 @@ int add_array(PyObject *module);
 PyObject *array_object(fr_tensor *tensor);
 /* Borrowed; or NULL, with no exception, if the object is not an Array. */
 fr_tensor *array_tensor(PyObject *object);
-/* A tuple of an Array's views at each index of an axis. */
-PyObject *unstack_array(PyObject *array, int axis);
+
+/* ---- buffer.c and namespace/ ---- */
+
+int array_buffer(PyObject *self, Py_buffer *view, int flags);
+extern const PyType_Slot operator_slots[];
+PyObject *array_complex(PyObject *self, PyObject *unused);
+PyObject *array_format(PyObject *self, PyObject *specification);
+int add_elementwise(PyObject *module);
+int add_constructors(PyObject *module);
+int add_manipulation(PyObject *module);
+int add_analysis(PyObject *module);
 
 /* ---- exchange.c ---- */
 
@@ -121,6 +132,7 @@ bool is_on_cpu(const fr_tensor *tensor);
 
 int start_numpy(void);
 bool is_numpy_array(PyObject *object);
+bool is_numpy_scalar(PyObject *object);
 /* Whatever numpy.asarray takes. */
 fr_tensor *import_through_numpy(PyObject *object, const import_request *request);
 /* Shares a CPU tensor's memory, except that bfloat16 is widened. Takes over the reference. */
@@ -157,7 +169,7 @@ int note_torch_write(PyObject *object);
 
 int add_creation(PyObject *module);
 /* `tensor` with the type and on the queue asked for, if any. Takes over the reference. */
-PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, copy_mode copy);
+PyObject *place_array(fr_tensor *tensor, fr_dtype dtype, fr_queue *queue, fr_copying copy);
 int add_linear(PyObject *module);
 int add_parts(PyObject *module);
 int add_calibration(PyObject *module);

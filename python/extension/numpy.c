@@ -21,11 +21,18 @@ static const struct {
 };
 
 int start_numpy(void) {
-    return PyArray_ImportNumPyAPI();
+    PyObject *exceptions = PyArray_ImportNumPyAPI() < 0 ? NULL : PyImport_ImportModule("numpy.exceptions");
+    axis_error = exceptions ? PyObject_GetAttrString(exceptions, "AxisError") : NULL;
+    Py_XDECREF(exceptions);
+    return axis_error ? 0 : -1;
 }
 
 bool is_numpy_array(PyObject *object) {
     return PyArray_Check(object);
+}
+
+bool is_numpy_scalar(PyObject *object) {
+    return PyArray_IsScalar(object, Number) || PyArray_IsScalar(object, Bool);
 }
 
 /* By kind and size, since NumPy has two numbers for some integers. */

@@ -1,7 +1,7 @@
 /* Errors, and small conversions that several types need. */
 #include "extension.h"
 
-PyObject *device_error;
+PyObject *device_error, *axis_error;
 
 static PyObject *exception_for(fr_status status) {
     switch (status) {
@@ -15,6 +15,12 @@ static PyObject *exception_for(fr_status status) {
         return PyExc_MemoryError;
     case FR_ERROR_FILE:
         return PyExc_OSError;
+    case FR_ERROR_INDEX:
+        return PyExc_IndexError;
+    case FR_ERROR_AXIS:
+        return axis_error;
+    case FR_ERROR_OVERFLOW:
+        return PyExc_OverflowError;
     default:
         return device_error;
     }
@@ -73,14 +79,23 @@ int read_count(PyObject *object, const char *name, int64_t *count) {
     return PyErr_Occurred() ? add_context(PyExc_TypeError, name, "must be an integer") : 0;
 }
 
+void put_item(PyObject **tuple, Py_ssize_t index, PyObject *item) {
+    if (!item || PyTuple_SetItem(*tuple, index, item) < 0)
+        Py_CLEAR(*tuple);
+}
+
 PyObject *shape_tuple(int ndim, const int64_t *shape) {
     PyObject *tuple = PyTuple_New(ndim);
-    for (int axis = 0; tuple && axis < ndim; axis++) {
-        PyObject *length = PyLong_FromLongLong(shape[axis]);
-        if (!length || PyTuple_SetItem(tuple, axis, length) < 0)
-            Py_CLEAR(tuple);
-    }
+    for (int axis = 0; tuple && axis < ndim; axis++)
+        put_item(&tuple, axis, PyLong_FromLongLong(shape[axis]));
     return tuple;
+}
+
+PyObject *call_python(const char *module, const char *function, PyObject *argument) {
+    PyObject *found = PyImport_ImportModule(module);
+    PyObject *result = found ? PyObject_CallMethod(found, function, "(O)", argument) : NULL;
+    Py_XDECREF(found);
+    return result;
 }
 
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
@@ -132,6 +147,6 @@ int to_copy_mode(PyObject *object, void *mode) {
                     ? fail_for_type(PyExc_TypeError, "%s must be True, False or None, not %U",
                                     "copy", object)
                     : PyObject_IsTrue(object);
-    *(copy_mode *)mode = truth ? COPY_ALWAYS : COPY_NEVER;
+    *(fr_copying *)mode = truth ? FR_COPY_ALWAYS : FR_COPY_NEVER;
     return truth >= 0;
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ferrule._core import Array, asarray, unstack
+from ferrule._core import Array, asarray
 
 MOST_DIMENSIONS = 64
 
@@ -127,9 +127,7 @@ def entries(value: Any) -> tuple[Any, ...] | None:
         return tuple(value)
     if isinstance(value, int | str) or getattr(value, "ndim", 1) == 0:
         return None
-    if isinstance(value, Array):
-        return unstack(value, 0)
-    return tuple(value) if isinstance(value, Collection) else None
+    return tuple(value) if isinstance(value, Collection | Array) else None
 
 
 def is_scalar(value: Any) -> bool:
@@ -159,6 +157,4 @@ def split_columns(sample: Any) -> tuple[Any, ...]:
             f"histogram: a sample of shape {tuple(sample.shape)} has its dimensions along the last "
             f"axis, and there may be {MOST_DIMENSIONS} at most; should it be transposed?"
         )
-    if isinstance(sample, Array):
-        return unstack(sample, sample.ndim - 1)
     return tuple(sample[..., d] for d in range(sample.shape[-1]))

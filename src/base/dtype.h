@@ -31,6 +31,16 @@ static inline fr_dtype fr_compared_dtype(fr_dtype dtype) {
     return dtype == FR_UINT64 ? FR_UINT64 : FR_INT64;
 }
 
+/* The real type that a dtype is made of. */
+static inline fr_dtype fr_part_dtype(fr_dtype dtype) {
+    return dtype == FR_COMPLEX64 ? FR_FLOAT32 : dtype == FR_COMPLEX128 ? FR_FLOAT64 : dtype;
+}
+
+/* The type that an fr_constant has, beside values of `dtype`. */
+static inline fr_dtype fr_constant_dtype(fr_dtype dtype) {
+    return dtype > FR_FLOAT64 ? FR_COMPLEX128 : dtype >= FR_FLOAT16 ? FR_FLOAT64 : dtype == FR_UINT64 ? FR_UINT64 : FR_INT64;
+}
+
 /* Fails with a message that starts with `name` unless `dtype` is one of the fifteen. */
 fr_status fr_check_dtype(const char *name, fr_dtype dtype);
 

@@ -4,8 +4,9 @@
 #define FR_BASE_WALK_H
 
 #include <ferrule/plugin.h>
+#include <stdbool.h>
 
-enum { FR_WALK_VIEWS = 3 };
+enum { FR_WALK_VIEWS = 4 };
 
 typedef struct fr_walk {
     int views;
@@ -33,6 +34,32 @@ typedef struct fr_patch {
 
 /* Walks the first `ndim` axes of the views, so that an "element" may be a whole row. */
 void fr_walk_start(fr_walk *walk, int ndim, int count, const fr_view *const *views);
+
+/* The same for views that broadcast to the first's shape. With `follows_memory`, the axes are taken
+ * in the order in which the first lies in memory. */
+void fr_walk_broadcast(fr_walk *walk, int ndim, int count, const fr_view *const *views, bool follows_memory);
+
+/* A view's stride along an axis of a shape with `ndim` of them, to which it broadcasts. */
+static inline int64_t fr_broadcast_stride(const fr_view *view, int ndim, int axis) {
+    axis -= ndim - view->ndim;
+    return axis < 0 || view->shape[axis] == 1 ? 0 : view->strides[axis];
+}
+
+static inline fr_view fr_view_without_first_axis(const fr_view *view) {
+    fr_view rest = *view;
+    rest.shape++;
+    rest.strides++;
+    rest.ndim--;
+    return rest;
+}
+
+/* Two views of one's axes: those that a mask leaves, which has the offset, and those that it takes. */
+typedef struct fr_axes_apart {
+    fr_view kept, taken;
+    int64_t shapes[2][FR_MAX_DIMS], strides[2][FR_MAX_DIMS];
+} fr_axes_apart;
+
+void fr_split_axes(const fr_view *view, uint64_t mask, fr_axes_apart *apart);
 
 /* The longest run that starts at element `position` and stops before element `end`. A walk does
  * not change, so threads may share one. */

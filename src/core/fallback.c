@@ -6,7 +6,7 @@
 #include "core/mirror.h"
 #include "core/registry.h"
 
-enum { READS = 1, WRITES = 2, MOST_VIEWS = 2 * FR_MAX_DIMS + 8 };
+enum { READS = 1, WRITES = 2, WHOLE_SPAN = 4, MOST_VIEWS = 2 * FR_MAX_DIMS + 8 };
 
 typedef struct stand_in {
     union {
@@ -16,6 +16,15 @@ typedef struct stand_in {
         fr_linear_args linear;
         fr_extent_args extent;
         fr_histogram_args histogram;
+        fr_matmul_args matmul;
+        fr_map_args map;
+        fr_reduce_args reduce;
+        fr_scan_args scan;
+        fr_index_args index;
+        fr_positions_args positions;
+        fr_sort_args sort;
+        fr_search_args search;
+        fr_normalize_args normalize;
     } args;
     fr_linear_weights weights;
     fr_histogram_axis axes[FR_MAX_DIMS];
@@ -94,7 +103,53 @@ static void note_views(stand_in *own, fr_primitive_id id) {
     case FR_PRIMITIVE_HISTOGRAM:
         note_histogram(own);
         break;
-    case FR_PRIMITIVE_MATMUL: /* is only ever run natively */
+    case FR_PRIMITIVE_MATMUL:
+        note(own, &own->args.matmul.a, READS);
+        note(own, &own->args.matmul.b, READS);
+        note(own, &own->args.matmul.result, WRITES);
+        break;
+    case FR_PRIMITIVE_MAP:
+        for (int i = 0; i < FR_MOST_OPERANDS; i++)
+            note(own, &own->args.map.inputs[i], READS);
+        note(own, &own->args.map.result, WRITES);
+        break;
+    case FR_PRIMITIVE_REDUCE:
+        note(own, &own->args.reduce.source, READS);
+        note(own, &own->args.reduce.result, WRITES);
+        break;
+    case FR_PRIMITIVE_SCAN:
+        note(own, &own->args.scan.source, READS);
+        note(own, &own->args.scan.result, WRITES);
+        break;
+    case FR_PRIMITIVE_GATHER:
+        note(own, &own->args.index.table, READS);
+        note(own, &own->args.index.indices, READS);
+        note(own, &own->args.index.values, WRITES);
+        break;
+    case FR_PRIMITIVE_SCATTER:
+        note(own, &own->args.index.table, READS | WHOLE_SPAN);
+        note(own, &own->args.index.indices, READS);
+        note(own, &own->args.index.values, READS);
+        break;
+    case FR_PRIMITIVE_POSITIONS:
+        note(own, &own->args.positions.mask, READS);
+        note(own, &own->args.positions.result, WRITES);
+        break;
+    case FR_PRIMITIVE_SORT:
+        note(own, &own->args.sort.source, READS);
+        note(own, &own->args.sort.values, WRITES);
+        note(own, &own->args.sort.indices, WRITES);
+        break;
+    case FR_PRIMITIVE_SEARCH:
+        note(own, &own->args.search.sorted, READS);
+        note(own, &own->args.search.values, READS);
+        note(own, &own->args.search.result, WRITES);
+        break;
+    case FR_PRIMITIVE_NORMALIZE:
+        note(own, &own->args.normalize.source, READS);
+        note(own, &own->args.normalize.weight, READS);
+        note(own, &own->args.normalize.bias, READS);
+        note(own, &own->args.normalize.result, WRITES);
         break;
     }
 }
@@ -127,7 +182,9 @@ static fr_status compute(const fr_launch *launch, const fr_device *device, stand
     FR_TRY(
         cpu->device->backend->find_primitive(0, launch->primitive)->run(cpu->target, &own->args));
     for (const struct slot *slot = own->slots; slot < own->slots + own->count; slot++)
-        if (slot->use & WRITES)
+        if (slot->use & WHOLE_SPAN)
+            FR_TRY(fr_upload((fr_tensor *)slot->original, (const char *)fr_tensor_data(slot->mirror) + slot->original->low));
+        else if (slot->use & WRITES)
             FR_TRY(fr_upload_mirror(slot->mirror, slot->original));
     return FR_OK;
 }

@@ -160,7 +160,7 @@ fr_status fr_tensor_import(fr_queue *queue, const fr_host_array *array, int64_t 
     made->view.memory = buffer->memory;
     made->view.offset = offset;
     made->view.flags = array->flags;
-    *tensor = fr_take(&made);
+    *tensor = fr_pass_on(&made);
     return FR_OK;
 }
 

@@ -40,7 +40,7 @@ static inline void fr_release_local(fr_tensor **tensor) {
 #define FR_LOCAL(name) fr_tensor *name __attribute__((cleanup(fr_release_local))) = NULL
 
 /* Passes on a variable's reference. */
-static inline fr_tensor *fr_take(fr_tensor **tensor) {
+static inline fr_tensor *fr_pass_on(fr_tensor **tensor) {
     fr_tensor *taken = *tensor;
     *tensor = NULL;
     return taken;

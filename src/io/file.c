@@ -158,7 +158,7 @@ static fr_status read_elements(const fr_file *file, const fr_stored *stored, int
     if (narrow)
         fr_widen_floats(type, fr_tensor_data(narrow), first - start * 8 / type->bits, values->count,
                         fr_tensor_data(values));
-    *tensor = fr_take(&values);
+    *tensor = fr_pass_on(&values);
     return FR_OK;
 }
 

@@ -49,7 +49,7 @@ static fr_status flatten(const fr_tensor *x, const fr_fc_options *options, fr_te
     FR_TRY(fr_tensor_move_axis(x, 1, 0, &transposed));
     if (!fr_tensor_is_plain(transposed))
         return fr_tensor_convert(transposed, FR_DTYPE_DEFAULT, x->queue, rows);
-    *rows = fr_take(&transposed);
+    *rows = fr_pass_on(&transposed);
     return FR_OK;
 }
 
@@ -133,7 +133,7 @@ static fr_status run(fr_linear_call call, const fr_tensor *w, const fr_fc_option
     weights.bias = fr_view_of(call.bias = bias);
     FR_TRY(fr_run_linear(&call, dtype, result));
     if (out_max)
-        *out_max = fr_take(&largest);
+        *out_max = fr_pass_on(&largest);
     return FR_OK;
 }
 

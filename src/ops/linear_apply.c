@@ -188,7 +188,7 @@ fr_status fr_run_linear(const fr_linear_call *call, fr_dtype dtype, fr_tensor **
         FR_TRY(fr_tensor_empty(call->x->queue, dtype, call->x->view.ndim, shape, &made));
         FR_TRY(launch(call, made));
         if (!out) {
-            *result = fr_take(&made);
+            *result = fr_pass_on(&made);
             return FR_OK;
         }
         FR_TRY(fr_tensor_copy(made, out));

@@ -145,7 +145,7 @@ fr_status fr_linear_export(const fr_linear *layer, fr_tensor *parts[FR_LINEAR_PA
     int64_t *header = memcpy(fr_tensor_data(set.parts[HEADER]), fields, sizeof fields);
     header[CHECKSUM] = checksum_of(&set);
     for (int part = 0; part < FR_LINEAR_PARTS; part++)
-        parts[part] = fr_take(&set.parts[part]);
+        parts[part] = fr_pass_on(&set.parts[part]);
     return FR_OK;
 }
 

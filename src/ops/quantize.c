@@ -104,7 +104,7 @@ fr_status fr_quantize(const fr_tensor *x, fr_dtype dtype, const int *axis, const
         fr_quantize_rows(&(fr_quantizing){"quantize", name, rows, codes, maxima, .measure = !max}));
     FR_TRY(fr_tensor_reshape(maxima, along >= 0, maxima->view.shape, &shaped_maxima));
     FR_TRY(from_rows(codes, x, along, values));
-    *used_max = fr_take(&shaped_maxima);
+    *used_max = fr_pass_on(&shaped_maxima);
     return FR_OK;
 }
 

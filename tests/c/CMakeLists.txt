@@ -16,7 +16,7 @@ function(emulate name)
 endfunction()
 if(TARGET ferrule_kernels_avx2 AND FERRULE_EMULATE_AVX512)
   # The emulation's own integer wrapping is not what the sanitiser is there to find.
-  emulate(emulated_avx512 PRODUCTS 16bit widened FLAGS -O1 -Wno-psabi -fno-sanitize=undefined)
+  emulate(emulated_avx512 ARRAYS avx2 SORTS avx2 PRODUCTS 16bit widened FLAGS -O1 -Wno-psabi -fno-sanitize=undefined)
   emulate(emulated_avx512_vnni BASE emulated_avx512 OWN BYTES DOTS SHORTS PRODUCTS dot
           FLAGS -DFR_EMULATED_VNNI)
   emulate(emulated_amx BASE emulated_avx512_vnni OWN BYTES BFLOATS PRODUCTS amx FLAGS -O2)
@@ -40,6 +40,12 @@ foreach(name ${names})
 endforeach()
 target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=pthread_create)
 target_sources(test_backend PRIVATE mock_backend.c)
+
+add_executable(check_operations conformance.c)
+target_link_libraries(check_operations PRIVATE ferrule_checks)
+add_test(NAME operations COMMAND check_operations cpu only)
+add_test(NAME portable_operations COMMAND check_operations cpu only)
+set_tests_properties(portable_operations PROPERTIES ENVIRONMENT FERRULE_ISA=portable)
 
 # The conformance suite, under the sanitisers. Python's tests run it on more devices and plans.
 if(TARGET Jansson::Jansson)

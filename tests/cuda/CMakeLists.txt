@@ -7,7 +7,7 @@ target_link_libraries(compile_kernels PRIVATE ferrule_gpu OpenMP::OpenMP_C ${CMA
 set_target_properties(compile_kernels PROPERTIES
                       BUILD_RPATH "${FERRULE_CUDA_INCLUDE}/../lib;${FERRULE_CUDA_INCLUDE}/../lib64")
 
-add_executable(conformance conformance.c)
+add_executable(conformance ../c/conformance.c)
 target_link_libraries(conformance PRIVATE ferrule_checks)
 add_dependencies(conformance ferrule_cuda)
 # Where it finds the plug-in, as the command does.

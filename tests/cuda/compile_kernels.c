@@ -44,7 +44,20 @@ static void list_layers(int32_t dtype) {
     }
 }
 
+static void list_arrays(int32_t type) {
+    ADD(totals, type);
+    for (int32_t is_costly = 0; is_costly <= (fr_dtypes[type].kind == FR_KIND_FLOAT); is_costly++)
+        ADD(map, type, is_costly);
+    if (type == FR_INT64 || fr_dtypes[type].kind == FR_KIND_FLOAT)
+        ADD(matmul, type);
+}
+
 static void list_variants(void) {
+    for (fr_dtype dtype = FR_BOOL; dtype <= FR_COMPLEX128; dtype++)
+        if (fr_gpu_wide_dtype(dtype) == dtype)
+            list_arrays((int32_t)dtype);
+    ADD(index, 0);
+    ADD(normalize, 0);
     ADD(copy, 0);
     ADD(pack, 0);
     ADD(quantize, 0);

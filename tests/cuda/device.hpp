@@ -2,6 +2,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __noinline__
 #define __shared__ thread_local
 #define __launch_bounds__(threads, resident) __attribute__((used))
 
@@ -75,6 +76,12 @@ template <class T> void atomicMax(T *at, T value) {
     *at = max(*at, value);
 }
 
+template <class T> T atomicCAS(T *at, T expected, T value) {
+    T before = *at;
+    *at = before == expected ? value : before;
+    return before;
+}
+
 inline int __dp4a(int a, int b, int sum) {
     for (int shift = 0; shift < 32; shift += 8)
         sum += (signed char)(a >> shift) * (signed char)(b >> shift);
@@ -88,6 +95,13 @@ inline int __dp4a(int a, int b, int sum) {
     template <class... T> double name(double x, T... rest) { \
         return __builtin_##name(x, rest...);                 \
     }
-OVERLOAD(fabs)
-OVERLOAD(fmin) OVERLOAD(fmax) OVERLOAD(frexp) OVERLOAD(ldexp) OVERLOAD(rint) OVERLOAD(sqrt)
+// clang-format off
+OVERLOAD(acos) OVERLOAD(acosh) OVERLOAD(asin) OVERLOAD(asinh) OVERLOAD(atan) OVERLOAD(atan2)
+OVERLOAD(atanh) OVERLOAD(ceil) OVERLOAD(copysign) OVERLOAD(cos) OVERLOAD(cosh) OVERLOAD(erf)
+OVERLOAD(erfc) OVERLOAD(exp) OVERLOAD(expm1) OVERLOAD(fabs) OVERLOAD(floor) OVERLOAD(fma)
+OVERLOAD(fmax) OVERLOAD(fmin) OVERLOAD(fmod) OVERLOAD(frexp) OVERLOAD(hypot) OVERLOAD(ldexp)
+OVERLOAD(log) OVERLOAD(log10) OVERLOAD(log1p) OVERLOAD(log2) OVERLOAD(nextafter) OVERLOAD(pow)
+OVERLOAD(rint) OVERLOAD(sin) OVERLOAD(sinh) OVERLOAD(sqrt) OVERLOAD(tan) OVERLOAD(tanh)
+OVERLOAD(trunc)
+// clang-format on
 #define fmaf __builtin_fmaf

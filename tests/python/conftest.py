@@ -15,12 +15,18 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--device", help="send the layers' and histograms' work to this device")
-    parser.addoption("--gpu", help="the device for gpu_cases.py")
+    parser.addoption("--gpu", help="the only device for the tests that take one")
 
 
 def pytest_configure(config):
     if config.getoption("--device"):
         on_device.redirect(config.getoption("--device"))
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames and not hasattr(metafunc.module, "device"):
+        chosen = metafunc.config.getoption("--gpu")
+        metafunc.parametrize("device", [chosen] if chosen else ["cpu", "opencl"])
 
 
 @pytest.fixture

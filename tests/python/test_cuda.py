@@ -112,7 +112,7 @@ def test_a_producer_is_told_the_stream_and_may_reuse_its_memory_at_once(simulate
 
 def test_imported_memory_need_not_be_aligned_for_vectors(simulate):
     code = (
-        "rows = fr._core.unstack(fr.asarray(np.ones((2, 9001), 'f4'), device='cuda'), 0)\n"
+        "rows = fr.ones((2, 9001), dtype='float32', device='cuda')\n"
         "print(fr.asnumpy(fr.histc(fr.from_dlpack(rows[1].__dlpack__()), 2, 0, 3)))"
     )
     assert simulate(code) == "[9001    0]"

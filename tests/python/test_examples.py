@@ -10,7 +10,8 @@ import torch
 import checkpoint
 import embed
 import ferrule as fr
-from bert import Encoder, FloatLinear
+from baseline import NUMPY
+from bert import Encoder, ferrule_on
 from reference import ROOT, run
 
 SENTENCES = embed.read_passages(embed.TEXT)
@@ -28,10 +29,12 @@ def run_example(*arguments, **options):
     return run(sys.executable, "examples/embed.py", *arguments, **options)
 
 
-def test_minilm_keeps_its_embeddings(minilm):
+def test_minilm_keeps_its_embeddings(minilm, device):
     model, tokenize = minilm
     texts = tokenize(SENTENCES)
-    cosines = (Encoder(model, fr.Linear)(texts) * Encoder(model, FloatLinear)(texts)).sum(axis=1)
+    before, vectors = fr.fallbacks(), Encoder(model, ferrule_on(device))(texts)
+    assert (vectors.device, fr.fallbacks()) == (fr.Device(device), before)
+    cosines = (fr.asnumpy(vectors) * Encoder(model, NUMPY)(texts)).sum(axis=1)
     assert cosines.min() >= 0.998
     assert cosines.mean() >= 0.999
 
@@ -46,7 +49,7 @@ def test_the_float_encoder_matches_pytorchs_transformer(minilm):
         values = [v for pair in [*parts, block.attention_norm, block.output_norm] for v in pair]
         layer.load_state_dict(dict(zip(layer.state_dict(), map(torch.tensor, values), strict=True)))
         blocks.append(layer)
-    for text, got in zip(texts, Encoder(model, FloatLinear)(texts), strict=True):
+    for text, got in zip(texts, Encoder(model, NUMPY)(texts), strict=True):
         x = torch.tensor(model.words[text] + model.positions[: len(text)])
         x = torch.layer_norm(x, [384], *map(torch.tensor, model.embedding_norm), model.epsilon)
         expected = torch.nn.Sequential(*blocks)(x).mean(dim=0).detach()
@@ -98,7 +101,7 @@ def test_the_c_example_builds_with_cmake_alone(c_build):
     def exported(library):
         return set(run("nm", "-D", "--defined-only", "--format=just-symbols", library).split())
 
-    header = (ROOT / "include/ferrule/ferrule.h").read_text()
+    header = "".join(path.read_text() for path in ROOT.glob("include/ferrule/*.h"))
     declared = set(re.findall(r"^FR_API [^(]*\b(fr_\w+)\(", header, re.MULTILINE))
     assert exported(c_build / "ferrule/src/libferrule.so") == declared
     assert exported(fr._core.__file__) == {"PyInit__core"}
@@ -110,7 +113,7 @@ def test_the_c_example_builds_with_cmake_alone(c_build):
         ROOT / "README.md",
         *(
             ROOT / f"docs/{name}.md"
-            for name in ("linear", "arrays", "histograms", "pytorch", "files", "devices")
+            for name in ("linear", "arrays", "array-api", "histograms", "pytorch", "files", "devices")
         ),
     ],
     ids=lambda p: p.name,

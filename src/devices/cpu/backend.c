@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/size.h"
+#include "devices/cpu/array/array.h"
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/processor.h"
 #include "devices/cpu/state.h"
@@ -66,6 +67,16 @@ static const fr_primitive *find_primitive(int32_t device, uint32_t id) {
         [FR_PRIMITIVE_EXTENT] = &fr_cpu_extent,
         [FR_PRIMITIVE_HISTOGRAM] = &fr_cpu_histogram,
         [FR_PRIMITIVE_DEQUANTIZE] = &fr_cpu_dequantize,
+        [FR_PRIMITIVE_MATMUL] = &fr_cpu_matmul,
+        [FR_PRIMITIVE_MAP] = &fr_cpu_map,
+        [FR_PRIMITIVE_REDUCE] = &fr_cpu_reduce,
+        [FR_PRIMITIVE_SCAN] = &fr_cpu_scan,
+        [FR_PRIMITIVE_GATHER] = &fr_cpu_gather,
+        [FR_PRIMITIVE_SCATTER] = &fr_cpu_scatter,
+        [FR_PRIMITIVE_POSITIONS] = &fr_cpu_positions,
+        [FR_PRIMITIVE_SORT] = &fr_cpu_sort,
+        [FR_PRIMITIVE_SEARCH] = &fr_cpu_search,
+        [FR_PRIMITIVE_NORMALIZE] = &fr_cpu_normalize,
     };
     return id < FR_COUNT_OF(primitives) ? primitives[id] : NULL;
 }

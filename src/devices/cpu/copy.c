@@ -18,8 +18,8 @@ static void copy_elements(void *context, int64_t task, int32_t worker) {
     while (position < end) {
         fr_patch patch = fr_walk_patch(&job->walk, position, end);
         fr_run run = patch.run;
-        fr_cast_runs(fr_span_of(job->args->result, run.offsets[1], run.strides[1]), patch.steps[1],
-                     fr_span_of(job->args->source, run.offsets[0], run.strides[0]), patch.steps[0],
+        fr_cast_runs(fr_span_of(job->args->result, run.offsets[0], run.strides[0]), patch.steps[0],
+                     fr_span_of(job->args->source, run.offsets[1], run.strides[1]), patch.steps[1],
                      run.length, patch.repeats);
         position += run.length * patch.repeats;
     }
@@ -29,11 +29,11 @@ static fr_status run_copy(fr_target target, const void *args) {
     (void)target;
     copy_job job;
     job.args = args;
-    const fr_view *views[] = {job.args->source, job.args->result};
-    fr_walk_start(&job.walk, views[0]->ndim, 2, views);
+    const fr_view *views[] = {job.args->result, job.args->source};
+    fr_walk_broadcast(&job.walk, views[0]->ndim, 2, views, true);
     /* In a transposition, a task takes all the rows that share the source's cache lines. */
     job.task_length = ELEMENTS_PER_TASK;
-    if (job.walk.ndim > 1 && job.walk.axes[1].strides[0] == fr_dtypes[views[0]->dtype].size)
+    if (job.walk.ndim > 1 && job.walk.axes[1].strides[1] == fr_dtypes[views[1]->dtype].size)
         job.task_length =
             fr_round_up(ELEMENTS_PER_TASK, fr_max(job.walk.axes[0].length, 1) *
                                                fr_min(job.walk.axes[1].length, FR_CACHE_LINE));

@@ -65,8 +65,26 @@ static void cast_transposed(fr_span to, int64_t to_step, fr_span from, int64_t f
     }
 }
 
+/* In strips a cache line or two wide, of which a short run is one. */
+static void transpose(fr_span to, int64_t to_step, fr_span from, int64_t length, int64_t repeats) {
+    const int64_t size = to.stride, most = length <= 32 ? repeats : 2 * (int64_t)FR_CACHE_LINE / size;
+    for (int64_t first = 0; first < repeats; first += most)
+        fr_cpu.kernels->arrays->transpose(to.data + first * to_step, to_step, from.data + first * size, from.stride,
+                                          length, fr_min(most, repeats - first), (int32_t)size);
+}
+
 void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, int64_t length,
                   int64_t repeats) {
+    const int32_t size = fr_dtypes[from.dtype].size;
+    if (repeats == 1 || (to_step == length * to.stride && from_step == length * from.stride)) {
+        fr_cpu.kernels->cast(to, from, length * repeats);
+        return;
+    }
+    if (to.dtype == from.dtype && to.swapped == from.swapped && (size == 4 || size == 8) &&
+        to.stride == size && from_step == size && from.stride != 0 && fr_min(length, repeats) >= 8) {
+        transpose(to, to_step, from, length, repeats);
+        return;
+    }
     /* A call costs as much as a dozen elements, so short runs are cast across instead. */
     if (length < 16 && repeats > length) {
         int64_t to_stride = to.stride, from_stride = from.stride;
@@ -88,32 +106,34 @@ void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, 
     }
 }
 
-const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count,
-                             fr_dtype dtype) {
-    const fr_walk *walk = &reader->walk;
-    fr_span span = fr_span_of(reader->view, walk->origins[0], walk->axes[0].strides[0]);
+static const void *read_in_place(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count, fr_dtype dtype) {
+    fr_span span = fr_span_of(view, walk->origins[0], walk->axes[0].strides[0]);
     if (span.dtype != dtype || span.stride != fr_dtypes[dtype].size)
         return NULL;
     if (walk->ndim == 1)
         return fr_span_is_array(span) ? span.data + position * span.stride : NULL;
     fr_run run = fr_walk_run(walk, position, position + count);
-    span = fr_span_of(reader->view, run.offsets[0], span.stride);
+    span = fr_span_of(view, run.offsets[0], span.stride);
     return run.length == count && fr_span_is_array(span) ? span.data : NULL;
 }
 
-const void *fr_read(const fr_reader *reader, int64_t position, int64_t count, fr_dtype dtype,
+const void *fr_read_walk(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count, fr_dtype dtype,
                     void *spare) {
-    const void *in_place = fr_read_in_place(reader, position, count, dtype);
+    const void *in_place = read_in_place(walk, view, position, count, dtype);
     if (in_place)
         return in_place;
     int64_t size = fr_dtypes[dtype].size;
     for (int64_t done = 0; done < count;) {
-        fr_patch patch = fr_walk_patch(&reader->walk, position + done, position + count);
-        fr_span from = fr_span_of(reader->view, patch.run.offsets[0], patch.run.strides[0]);
+        fr_patch patch = fr_walk_patch(walk, position + done, position + count);
+        fr_span from = fr_span_of(view, patch.run.offsets[0], patch.run.strides[0]);
         fr_cast_runs((fr_span){(char *)spare + done * size, size, dtype, false},
                      patch.run.length * size, from, patch.steps[0], patch.run.length,
                      patch.repeats);
         done += patch.run.length * patch.repeats;
     }
     return spare;
+}
+
+const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count, fr_dtype dtype) {
+    return read_in_place(&reader->walk, reader->view, position, count, dtype);
 }

@@ -10,6 +10,9 @@ typedef unsigned long long uint64_t;
 
 #define KERNEL_FOR(resident) extern "C" __global__ __launch_bounds__(GROUP, resident)
 #define FR_ELEMENT __device__ __forceinline__
+#define OUT_OF_LINE __device__ __noinline__
+#define HAS_FMA 1
+#define INFINITY __uint_as_float(0x7f800000U)
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
@@ -27,6 +30,8 @@ extern __shared__ uint4 room_[];
 #define ATOMIC_ADD atomicAdd
 #define ATOMIC_ADD_WIDE atomicAdd /* of a uint64_t or a double */
 #define ATOMIC_MAX atomicMax
+#define ATOMIC_EXCHANGE_IF atomicCAS
+#define ATOMIC_EXCHANGE_WORD_IF atomicCAS
 #define LEADING_ZEROS(value) __clzll((int64_t)(value))
 
 #define fr_float_bits(value) __float_as_uint((float)(value))

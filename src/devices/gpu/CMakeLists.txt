@@ -1,12 +1,13 @@
-file(GLOB texts CONFIGURE_DEPENDS kernels/* ../*/*_prelude.cl ../../element/*.h)
+file(GLOB texts CONFIGURE_DEPENDS kernels/* ../*/*_prelude.cl ../../element/*.h
+     ${PROJECT_SOURCE_DIR}/include/ferrule/operations.h)
 add_custom_command(
   OUTPUT embedded.c embedded.h DEPENDS ${texts} embed.cmake VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${texts}" -DOUTPUT=embedded -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 add_custom_target(ferrule_embedded DEPENDS embedded.h)
 
 add_library(ferrule_gpu STATIC
-  axis.c cache.c copy.c counting.c extent.c histogram.c layer.c linear.c plan.c product.c
-  program_text.c programs.c quantize.c sources.c embedded.c)
+  axis.c cache.c copy.c counting.c extent.c histogram.c index.c layer.c linear.c map.c matmul.c
+  normalize.c plan.c product.c totals.c program_text.c programs.c quantize.c sources.c embedded.c)
 add_dependencies(ferrule_gpu ferrule_embedded)
 target_include_directories(ferrule_gpu PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(ferrule_gpu PUBLIC _GNU_SOURCE)

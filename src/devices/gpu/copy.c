@@ -11,8 +11,10 @@ static fr_status run_copy(fr_target target, const void *untyped) {
     gpu_copy p = {.count = fr_gpu_count(from, from->ndim),
                   .from_size = fr_dtypes[from->dtype].size,
                   .to_size = fr_dtypes[to->dtype].size};
-    FR_TRY(fr_gpu_lay_out(from, &p.from));
-    FR_TRY(fr_gpu_lay_out(to, &p.to));
+    gpu_layout layouts[2];
+    FR_TRY(fr_gpu_lay_out_together(2, (const fr_view *[]){to, from}, true, layouts));
+    p.to = layouts[0];
+    p.from = layouts[1];
     if (from->dtype != to->dtype) {
         FR_TRY(fr_gpu_check_doubles(target, from));
         FR_TRY(fr_gpu_check_doubles(target, to));

@@ -1,7 +1,5 @@
 #include "devices/gpu/plan.h"
 
-#include "base/walk.h"
-
 fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout) {
     *layout = (gpu_layout){0};
     if (!view)
@@ -23,9 +21,33 @@ fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout)
     return FR_OK;
 }
 
+fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool follows_memory, gpu_layout *layouts) {
+    const fr_view *present[FR_WALK_VIEWS] = {0};
+    for (int v = 0; v < count; v++)
+        present[v] = views[v] ? views[v] : views[0];
+    fr_walk walk;
+    fr_walk_broadcast(&walk, views[0]->ndim, count, present, follows_memory);
+    for (int v = 0; v < count; v++) {
+        int64_t shape[FR_MAX_DIMS], strides[FR_MAX_DIMS];
+        for (int axis = 0; axis < walk.ndim; axis++) {
+            shape[walk.ndim - 1 - axis] = walk.axes[axis].length;
+            strides[walk.ndim - 1 - axis] = walk.axes[axis].strides[v];
+        }
+        fr_view walked = *present[v];
+        walked.shape = shape;
+        walked.strides = strides;
+        walked.ndim = walk.ndim;
+        FR_TRY(fr_gpu_lay_out(views[v] ? &walked : NULL, &layouts[v]));
+    }
+    return FR_OK;
+}
+
+fr_status fr_gpu_check_type(fr_target target, fr_dtype dtype) {
+    return fr_part_dtype(dtype) == FR_FLOAT64 && !fr_gpu_limits_of(target.device)->has_doubles ? FR_UNSUPPORTED : FR_OK;
+}
+
 fr_status fr_gpu_check_doubles(fr_target target, const fr_view *view) {
-    bool needs_them = view && (view->dtype == FR_FLOAT64 || view->dtype == FR_COMPLEX128);
-    return needs_them && !fr_gpu_limits_of(target.device)->has_doubles ? FR_UNSUPPORTED : FR_OK;
+    return view ? fr_gpu_check_type(target, view->dtype) : FR_OK;
 }
 
 int64_t fr_gpu_count(const fr_view *view, int ndim) {
@@ -55,6 +77,16 @@ const fr_primitive *fr_gpu_find_primitive(uint32_t id) {
         [FR_PRIMITIVE_EXTENT] = &fr_gpu_extent,
         [FR_PRIMITIVE_HISTOGRAM] = &fr_gpu_histogram,
         [FR_PRIMITIVE_DEQUANTIZE] = &fr_gpu_dequantizing,
+        [FR_PRIMITIVE_MATMUL] = &fr_gpu_matmul,
+        [FR_PRIMITIVE_MAP] = &fr_gpu_map,
+        [FR_PRIMITIVE_REDUCE] = &fr_gpu_reduce,
+        [FR_PRIMITIVE_SCAN] = &fr_gpu_scan,
+        [FR_PRIMITIVE_GATHER] = &fr_gpu_gather,
+        [FR_PRIMITIVE_SCATTER] = &fr_gpu_scatter,
+        [FR_PRIMITIVE_POSITIONS] = &fr_gpu_positions,
+        [FR_PRIMITIVE_SORT] = &fr_gpu_sort,
+        [FR_PRIMITIVE_SEARCH] = &fr_gpu_search,
+        [FR_PRIMITIVE_NORMALIZE] = &fr_gpu_normalize,
     };
     return id < FR_COUNT_OF(primitives) ? primitives[id] : NULL;
 }

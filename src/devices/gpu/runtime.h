@@ -23,7 +23,7 @@ typedef struct fr_gpu_limits {
     fr_status (*multiply_bytes)(fr_target target, const fr_gpu_byte_product *product);
 } fr_gpu_limits;
 
-enum { FR_GPU_TEXTS = 3, FR_GPU_OPTIONS = 6, FR_GPU_MOST_BUFFERS = 12 };
+enum { FR_GPU_TEXTS = 7, FR_GPU_OPTIONS = 6, FR_GPU_MOST_BUFFERS = 12 };
 
 /* Files of kernels, and the macros that choose a variant of them. */
 typedef struct fr_gpu_source {
@@ -78,7 +78,7 @@ typedef struct fr_gpu_program {
     struct {
         const char *name;
         void *handle;
-    } kernels[4];
+    } kernels[8];
     struct fr_gpu_program *next;
 } fr_gpu_program;
 

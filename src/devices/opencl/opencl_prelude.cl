@@ -19,6 +19,7 @@
 
 #define KERNEL_FOR(resident) __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define FR_ELEMENT static inline __attribute__((always_inline))
+#define OUT_OF_LINE static __attribute__((noinline))
 #define GLOBAL __global
 #define LOCAL __local  /* of a pointer */
 #define SHARED __local /* of a kernel's variable */
@@ -37,6 +38,7 @@
 #define ATOMIC_ADD atomic_add
 #define ATOMIC_MAX atomic_max
 #define ATOMIC_EXCHANGE_IF atom_cmpxchg /* of 64 bits */
+#define ATOMIC_EXCHANGE_WORD_IF atomic_cmpxchg
 #define LEADING_ZEROS(value) ((int)clz(value))
 
 #define fr_float_bits(value) as_uint((float)(value))

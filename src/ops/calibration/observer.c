@@ -137,6 +137,6 @@ fr_status fr_observer_histogram(fr_observer *observer, fr_tensor **counts, fr_te
     folded.offset += BINS_A_SIDE * folded.strides[0];
     folded.shape = &seen.bins;
     FR_TRY(fr_tensor_view(storage, &folded, counts));
-    *edges = fr_take(&ends);
+    *edges = fr_pass_on(&ends);
     return FR_OK;
 }

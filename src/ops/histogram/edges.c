@@ -101,7 +101,7 @@ fr_status fr_copy_edges(const char *operation, int axis, const fr_tensor *given,
                            isnan(edge.value) ? "NaN" : "less than the one before");
         previous = edge;
     }
-    *edges = fr_take(&copy);
+    *edges = fr_pass_on(&copy);
     return FR_OK;
 }
 

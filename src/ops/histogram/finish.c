@@ -122,7 +122,7 @@ fr_status fr_finish_sums(const char *operation, const fr_tensor *sums, int dimen
         FR_TRY(check_out(operation, result, options->out));
         FR_TRY(fr_tensor_copy(result, options->out));
     }
-    *counts = options->out ? fr_tensor_retain(options->out) : fr_take(&result);
+    *counts = options->out ? fr_tensor_retain(options->out) : fr_pass_on(&result);
     return FR_OK;
 }
 

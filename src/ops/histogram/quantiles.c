@@ -64,6 +64,6 @@ fr_status fr_histogram_quantiles(fr_histogram_state *state, const fr_tensor *q, 
         values[i] =
             find_quantile(fr_tensor_data(totals), fr_tensor_data(state->edges[0]), bins, values[i]);
     }
-    *result = fr_take(&quantiles);
+    *result = fr_pass_on(&quantiles);
     return FR_OK;
 }

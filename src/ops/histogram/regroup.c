@@ -248,7 +248,7 @@ fr_status fr_histogram_double_range(fr_histogram_state *state, int axis, fr_grow
     FR_TRY(double_edges(state->edges[axis], maps[axis].padding, &edges));
     FR_TRY(regroup("double_range", state, &source, maps));
     fr_tensor_release(state->edges[axis]);
-    state->edges[axis] = fr_take(&edges);
+    state->edges[axis] = fr_pass_on(&edges);
     fr_free_thresholds(&state->thresholds[axis]);
     return FR_OK;
 }

@@ -215,7 +215,7 @@ static fr_status read_effective_counts(const fr_contents *contents, bool flow, f
     const double *variances = fr_tensor_data(squares);
     for (int64_t i = 0; i < values->count; i++)
         counts[i] = variances[i] == 0 ? 0 : counts[i] * counts[i] / variances[i];
-    *result = fr_take(&values);
+    *result = fr_pass_on(&values);
     return FR_OK;
 }
 

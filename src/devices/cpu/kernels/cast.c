@@ -63,6 +63,7 @@ FR_INLINE float signed_to_odd(int64_t value) {
         }                                                                          \
     }
 
+DEFINE_NARROWING(from_int32, int32_t, WRAP, signed_to_odd)
 DEFINE_NARROWING(from_int64, int64_t, WRAP, signed_to_odd)
 DEFINE_NARROWING(from_uint64, uint64_t, WRAP, unsigned_to_odd)
 DEFINE_NARROWING(from_float, float, SATURATE, +)
@@ -71,17 +72,15 @@ DEFINE_NARROWING(from_double, double, SATURATE, fr_round_to_odd)
 static void widen(void *restrict to, const void *restrict from, fr_dtype dtype, int64_t count) {
     switch (dtype) {
     case FR_BOOL:
-        EACH(uint8_t, int64_t, v != 0);
+        EACH(uint8_t, int32_t, v != 0);
     case FR_INT8:
-        EACH(int8_t, int64_t, v);
+        EACH(int8_t, int32_t, v);
     case FR_INT16:
-        EACH(int16_t, int64_t, v);
-    case FR_INT32:
-        EACH(int32_t, int64_t, v);
+        EACH(int16_t, int32_t, v);
     case FR_UINT8:
-        EACH(uint8_t, int64_t, v);
+        EACH(uint8_t, int32_t, v);
     case FR_UINT16:
-        EACH(uint16_t, int64_t, v);
+        EACH(uint16_t, int32_t, v);
     case FR_UINT32:
         EACH(uint32_t, int64_t, v);
     case FR_FLOAT16:
@@ -100,7 +99,9 @@ typedef struct block {
 static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtype,
                          int64_t count) {
     block wide;
-    if (dtype == FR_INT64) {
+    if (dtype == FR_INT32) {
+        from_int32(to, to_dtype, from, count);
+    } else if (dtype == FR_INT64) {
         from_int64(to, to_dtype, from, count);
     } else if (dtype == FR_UINT64) {
         from_uint64(to, to_dtype, from, count);
@@ -113,14 +114,27 @@ static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype
     } else {
         widen(wide.bytes, from, dtype, count);
         bool is_float = fr_dtypes[dtype].kind == FR_KIND_FLOAT;
-        (is_float ? from_float : from_int64)(to, to_dtype, wide.bytes, count);
+        (is_float ? from_float : dtype == FR_UINT32 ? from_int64 : from_int32)(to, to_dtype, wide.bytes, count);
     }
 }
 
-FR_INLINE void move_sized(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+FR_INLINE void move_each(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                           int64_t count, size_t size) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, size);
+}
+
+/* The compiler vectorises strides that it knows: filling, reversing, and taking every other. */
+FR_INLINE void move_sized(char *restrict to, int64_t to_stride, const char *restrict from, int64_t from_stride,
+                          int64_t count, int64_t size) {
+    if (to_stride == size && from_stride == 0)
+        move_each(to, size, from, 0, count, (size_t)size);
+    else if (to_stride == size && from_stride == -size)
+        move_each(to, size, from, -size, count, (size_t)size);
+    else if (to_stride == size && from_stride == 2 * size)
+        move_each(to, size, from, 2 * size, count, (size_t)size);
+    else
+        move_each(to, to_stride, from, from_stride, count, (size_t)size);
 }
 
 static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
@@ -139,15 +153,10 @@ static void move(char *to, int64_t to_stride, const char *from, int64_t from_str
         move_sized(to, to_stride, from, from_stride, count, WIDEST);
 }
 
-/* The real type that a dtype is made of. */
-static fr_dtype part_of(fr_dtype dtype) {
-    return dtype == FR_COMPLEX64 ? FR_FLOAT32 : dtype == FR_COMPLEX128 ? FR_FLOAT64 : dtype;
-}
-
 static void swap_bytes(void *to, fr_dtype dtype, int64_t count) {
     const void *from = to;
-    count *= dtype == part_of(dtype) ? 1 : 2;
-    switch (fr_dtypes[part_of(dtype)].size) {
+    count *= dtype == fr_part_dtype(dtype) ? 1 : 2;
+    switch (fr_dtypes[fr_part_dtype(dtype)].size) {
     case 2:
         EACH(uint16_t, uint16_t, __builtin_bswap16(v));
     case 4:
@@ -161,15 +170,15 @@ static void swap_bytes(void *to, fr_dtype dtype, int64_t count) {
 
 /* Both sides are contiguous and aligned. A complex source goes only to complex or bool. */
 static void convert(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtype, int64_t count) {
-    fr_dtype to_part = part_of(to_dtype);
+    fr_dtype to_part = fr_part_dtype(to_dtype);
     int32_t size = fr_dtypes[to_part].size;
     block parts;
     if (to_dtype == dtype) {
         memcpy(to, from, (size_t)(count * fr_dtypes[dtype].size));
-    } else if ((to_part == to_dtype) == (part_of(dtype) == dtype)) {
-        convert_real(to, to_part, from, part_of(dtype), to_part == to_dtype ? count : 2 * count);
+    } else if ((to_part == to_dtype) == (fr_part_dtype(dtype) == dtype)) {
+        convert_real(to, to_part, from, fr_part_dtype(dtype), to_part == to_dtype ? count : 2 * count);
     } else if (to_dtype == FR_BOOL) {
-        convert_real(parts.bytes, FR_BOOL, from, part_of(dtype), 2 * count);
+        convert_real(parts.bytes, FR_BOOL, from, fr_part_dtype(dtype), 2 * count);
         for (int64_t i = 0; i < count; i++)
             ((uint8_t *)to)[i] = parts.bytes[2 * i] | parts.bytes[2 * i + 1];
     } else {
@@ -184,6 +193,12 @@ void FR_KERNEL(cast)(fr_span to, fr_span from, int64_t count) {
     int32_t to_size = fr_dtypes[to.dtype].size;
     if (to.dtype == from.dtype && to.swapped == from.swapped) {
         move(to.data, to.stride, from.data, from.stride, count, to_size);
+        return;
+    }
+    if (from.stride == 0 && count > 1) {
+        _Alignas(WIDEST) char one[WIDEST];
+        FR_KERNEL(cast)((fr_span){one, to_size, to.dtype, to.swapped}, (fr_span){from.data, from_size, from.dtype, from.swapped}, 1);
+        move(to.data, to.stride, one, 0, count, to_size);
         return;
     }
     block gathered;

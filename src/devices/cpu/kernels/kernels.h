@@ -17,6 +17,7 @@
 #include <stdbool.h>
 
 #include "base/dtype.h"
+#include "devices/cpu/kernels/arrays.h"
 #include "devices/cpu/kernels/histogram.h"
 #include "element/activation_table.h"
 
@@ -267,6 +268,8 @@ typedef struct fr_kernels {
     const fr_activate *activate; /* by fr_activation */
 
     const fr_histogram_kernels *histogram;
+    const fr_array_kernels *arrays;
+    const fr_sort_kernels *sorts; /* for keys of 32 bits, and of 64 */
 } fr_kernels;
 
 #endif

@@ -19,6 +19,7 @@
 
 /* A set may take each family of kernels from a lesser set, which the build names in FR_FROM_*. */
 #define FR_COMMON(name) FR_JOIN(fr_, name, FR_FROM_COMMON)
+#define FR_ARRAYS(name) FR_JOIN(fr_, name, FR_FROM_ARRAYS)
 #define FR_PRODUCT(family, name) FR_JOIN(fr_, name, FR_FROM_##family)
 
 #define FR_COMMON_KERNELS(X) \
@@ -44,6 +45,14 @@ FR_DECLARE_KERNEL(fr_histogram_kernels, extend)
 FR_DECLARE_KERNEL(fr_histogram_kernels, measure)
 FR_DECLARE_KERNEL(fr_histogram_kernels, deviate)
 FR_DECLARE_KERNEL(fr_histogram_kernels, locate)
+#define FR_DECLARE_ARRAYS(name) extern __typeof__(*((fr_array_kernels *)0)->name) FR_ARRAYS(name);
+FR_DECLARE_ARRAYS(count_true)
+FR_DECLARE_ARRAYS(list_true)
+FR_DECLARE_ARRAYS(transpose)
+FR_DECLARE_ARRAYS(normalize)
+extern const fr_array_kernels FR_ARRAYS(arrays);
+extern const fr_matrix_kernels FR_ARRAYS(matrices)[4];
+extern const fr_sort_kernels FR_PRODUCT(SORTS, sorts)[2];
 extern const fr_activate FR_COMMON(activate)[FR_ACTIVATION_END];
 extern const fr_product_kernels FR_PRODUCT(BYTES, bytes), FR_PRODUCT(DOTS, unpacked),
     FR_PRODUCT(DOTS, nibbles), FR_PRODUCT(SHORTS, shorts), FR_PRODUCT(BFLOATS, bfloats),

@@ -140,6 +140,42 @@ FR_ELEMENT double load_double(GLOBAL const char *at, int dtype) {
 }
 #endif
 
+FR_ELEMENT void store_bits(GLOBAL char *at, int size, uint64_t bits) {
+    if (size == 1)
+        AT(uint8_t, at, 0) = (uint8_t)bits;
+    else if (size == 2)
+        AT(uint16_t, at, 0) = (uint16_t)bits;
+    else if (size == 4)
+        AT(uint32_t, at, 0) = (uint32_t)bits;
+    else
+        AT(uint64_t, at, 0) = bits;
+}
+
+#if HAS_DOUBLES
+FR_ELEMENT float double_to_odd(double value) {
+    float near = (float)value;
+    uint32_t bits = fr_float_bits(near) - (uint32_t)(fabs((double)near) > fabs(value));
+    return fr_bits_float(bits | (uint32_t)((double)near != value));
+}
+
+FR_ELEMENT void store_double(GLOBAL char *at, int dtype, double value) {
+    if (dtype == FR_FLOAT64)
+        AT(double, at, 0) = value;
+    else
+        store_float(at, dtype, dtype == FR_FLOAT32 ? (float)value : double_to_odd(value));
+}
+#endif
+
+FR_ELEMENT bool is_nonzero(GLOBAL const char *at, int dtype) {
+    return dtype == FR_FLOAT64 ? AT(uint64_t, at, 0) << 1 != 0
+           : is_integer(dtype) ? load_integer(at, dtype) != 0
+                               : (fr_float_bits(load_float(at, dtype)) & MAGNITUDE) != 0;
+}
+
+FR_ELEMENT int part_of(int dtype) {
+    return dtype == FR_COMPLEX64 ? FR_FLOAT32 : dtype == FR_COMPLEX128 ? FR_FLOAT64 : dtype;
+}
+
 /* Floats give the same code unless they land near a tie, or the maximum is extreme. */
 FR_ELEMENT int32_t quantize_value(float x, float maximum, int32_t range) {
     float scaled = x / maximum * (float)range, near = rint(scaled);
@@ -151,6 +187,8 @@ FR_ELEMENT int32_t quantize_value(float x, float maximum, int32_t range) {
 
 /* All of a group's threads call these, and all get the result. `room` has GROUP entries. */
 #ifdef SWAP_IN_WARP
+/* For a loop of these. Where they are made of barriers, unrolling one takes compilers minutes. */
+#define UNROLL_REDUCTIONS UNROLL
 #define DEFINE_REDUCTION(name, type, combined)                        \
     FR_ELEMENT type name(LOCAL type *room, type a) {                  \
         UNROLL for (int distance = 16; distance > 0; distance /= 2) { \
@@ -169,6 +207,7 @@ FR_ELEMENT int32_t quantize_value(float x, float maximum, int32_t range) {
         return a;                                                     \
     }
 #else
+#define UNROLL_REDUCTIONS
 #define DEFINE_REDUCTION(name, type, combined)               \
     FR_ELEMENT type name(LOCAL type *room, type a) {         \
         if (GROUP == 1)                                      \

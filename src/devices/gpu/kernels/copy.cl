@@ -1,16 +1,6 @@
 /* Strided copies and casts. A value goes through the widest type of its family, so it is rounded
  * once. */
 
-FR_ELEMENT void store_bits(GLOBAL char *at, int size, uint64_t bits) {
-    if (size == 1)
-        AT(uint8_t, at, 0) = (uint8_t)bits;
-    else if (size == 2)
-        AT(uint16_t, at, 0) = (uint16_t)bits;
-    else if (size == 4)
-        AT(uint32_t, at, 0) = (uint32_t)bits;
-    else
-        AT(uint64_t, at, 0) = bits;
-}
 
 /* Keeps 24 bits, and marks the last if any are lost. A second rounding is then like a single one.
  */
@@ -51,18 +41,8 @@ DEFINE_TO_INTEGER(float_to_integer, float)
 #if HAS_DOUBLES
 DEFINE_TO_INTEGER(double_to_integer, double)
 
-FR_ELEMENT float double_to_odd(double value) {
-    float near = (float)value;
-    uint32_t bits = fr_float_bits(near) - (uint32_t)(fabs((double)near) > fabs(value));
-    return fr_bits_float(bits | (uint32_t)((double)near != value));
-}
 #endif
 
-FR_ELEMENT bool is_nonzero(GLOBAL const char *at, int dtype) {
-    return dtype == FR_FLOAT64 ? AT(uint64_t, at, 0) << 1 != 0
-           : is_integer(dtype) ? load_integer(at, dtype) != 0
-                               : (fr_float_bits(load_float(at, dtype)) & MAGNITUDE) != 0;
-}
 
 /* Both types are real. */
 FR_ELEMENT void cast_real(GLOBAL char *to, int to_dtype, int size, GLOBAL const char *from,
@@ -80,7 +60,7 @@ FR_ELEMENT void cast_real(GLOBAL char *to, int to_dtype, int size, GLOBAL const 
         if (is_integer(to_dtype))
             store_bits(to, size, double_to_integer(value, to_dtype, size));
         else
-            store_float(to, to_dtype, to_dtype == FR_FLOAT32 ? (float)value : double_to_odd(value));
+            store_double(to, to_dtype, value);
 #endif
     } else if (is_integer(to_dtype)) {
         store_bits(to, size, float_to_integer(load_float(from, dtype), to_dtype, size));
@@ -89,9 +69,6 @@ FR_ELEMENT void cast_real(GLOBAL char *to, int to_dtype, int size, GLOBAL const 
     }
 }
 
-FR_ELEMENT int part_of(int dtype) {
-    return dtype == FR_COMPLEX64 ? FR_FLOAT32 : dtype == FR_COMPLEX128 ? FR_FLOAT64 : dtype;
-}
 
 KERNEL void copy(gpu_copy p, GLOBAL const char *source, GLOBAL char *result) {
     int from_part = part_of(p.from.dtype), to_part = part_of(p.to.dtype);

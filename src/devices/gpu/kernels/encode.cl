@@ -126,7 +126,7 @@ FR_ELEMENT void rank(const source *x, uint64_t ranked[RANKED], LOCAL uint64_t *r
             }
         }
     }
-    UNROLL
+    UNROLL_REDUCTIONS
     for (int place_ = 0; place_ < RANKED; place_++) {
         ranked[place_] = group_max(room, own[0]);
         bool is_taken = own[0] == ranked[place_];
@@ -206,7 +206,7 @@ FR_ELEMENT bool encode_dynamically(const source *x, GLOBAL const float *importan
         sums[DRIFT] += left;
         sums[SPREAD] += left * left;
     }
-    UNROLL
+    UNROLL_REDUCTIONS
     for (int i = 0; i < STATISTICS; i++)
         sums[i] = group_sum(float_room, sums[i]);
     row->terms = choose_terms(sums, importance != 0, x->depth);

@@ -109,6 +109,68 @@ typedef struct gpu_linear {
     float input_max, alpha, addend_scale, result_max;
 } gpu_linear;
 
+/* What a map gives, and the bits of its constants' parts. */
+enum { GPU_SAME, GPU_TRUTH, GPU_PART };
+
+typedef struct gpu_map {
+    gpu_layout result, inputs[3];
+    uint64_t constants[3][2];
+    int64_t count;
+    int32_t operation, gives;
+} gpu_map;
+
+/* The elements that one thread adds up in turn. */
+enum { GPU_PIECE = 32 };
+
+/* Results, and their places if they are sought, are stored as [piece][row]. */
+typedef struct gpu_reduce {
+    gpu_layout kept, reduced;
+    int64_t rows, length, pieces, result_offset, places_offset;
+    int32_t reduction, finds_place, has_places, is_teamed, result_dtype, result_size;
+} gpu_reduce;
+
+/* The layouts are of the rows' starts, here and in gpu_normalize. */
+typedef struct gpu_scan {
+    gpu_layout source, result;
+    int64_t source_stride, result_stride, rows, length, pieces;
+    int32_t reduction, carry_size;
+} gpu_scan;
+
+typedef struct gpu_normalize {
+    gpu_layout source, result, weight, bias;
+    int64_t source_stride, result_stride, rows, length;
+    int32_t kind;
+    float epsilon;
+} gpu_normalize;
+
+typedef struct gpu_index {
+    gpu_layout values, table, indices;
+    int64_t count, length, stride;
+    int32_t scatters, accumulates, skew, unused; /* the table's address is `skew` past a word's */
+} gpu_index;
+
+typedef struct gpu_positions {
+    int64_t count, length, result_offset;
+} gpu_positions;
+
+typedef struct gpu_search {
+    gpu_layout values;
+    int64_t count, length, sorted_offset, sorted_stride, result_offset, from_right;
+} gpu_search;
+
+typedef struct gpu_sort {
+    gpu_layout source, values, indices;
+    int64_t rows, length, run, descending;
+} gpu_sort;
+
+enum { GPU_MATMUL_ROWS = 4, GPU_MATMUL_CPU_COLUMNS = 8 };
+
+/* The layouts are of the matrices' starts. */
+typedef struct gpu_matmul {
+    gpu_layout a, b;
+    int64_t batches, rows, columns, depth, a_row, a_depth, b_row, b_depth, result_offset;
+} gpu_matmul;
+
 /* A step through the depth stages this many units. Rows are padded to it. */
 enum { GPU_STAGE = 16 };
 /* The rows that a group takes, when it finishes a library's sums. */

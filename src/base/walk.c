@@ -24,8 +24,8 @@ static inline void start(fr_walk *walk, int ndim, int count, const fr_view *cons
     walk->views = count;
     walk->ndim = 0;
     walk->count = 1;
-    for (int v = 0; v < count; v++)
-        walk->origins[v] = views[v]->offset;
+    for (int v = 0; v < FR_WALK_VIEWS; v++)
+        walk->origins[v] = v < count ? views[v]->offset : 0;
     int64_t strides[FR_WALK_VIEWS] = {0};
     for (int place = ndim - 1; place >= 0; place--) {
         const int axis = order ? order[place] : place;
@@ -55,25 +55,6 @@ void fr_walk_broadcast(fr_walk *walk, int ndim, int count, const fr_view *const 
         for (at = axis; follows_memory && at > 0 && llabs(strides[order[at - 1]]) < llabs(strides[axis]); at--)
             order[at] = order[at - 1];
     start(walk, ndim, count, views, order);
-}
-
-fr_run fr_walk_run(const fr_walk *walk, int64_t position, int64_t end) {
-    fr_run run = {.length = end - position, .strides = walk->axes[0].strides};
-    for (int v = 0; v < walk->views; v++)
-        run.offsets[v] = walk->origins[v];
-    for (int axis = 0; axis < walk->ndim; axis++) {
-        int64_t length = walk->axes[axis].length;
-        int64_t index = position;
-        if (axis < walk->ndim - 1) {
-            index = position % length;
-            position /= length;
-        }
-        if (axis == 0)
-            run.length = fr_min(run.length, length - index);
-        for (int v = 0; v < walk->views; v++)
-            run.offsets[v] += index * walk->axes[axis].strides[v];
-    }
-    return run;
 }
 
 fr_patch fr_walk_patch(const fr_walk *walk, int64_t position, int64_t end) {

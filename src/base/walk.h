@@ -63,7 +63,23 @@ void fr_split_axes(const fr_view *view, uint64_t mask, fr_axes_apart *apart);
 
 /* The longest run that starts at element `position` and stops before element `end`. A walk does
  * not change, so threads may share one. */
-fr_run fr_walk_run(const fr_walk *walk, int64_t position, int64_t end);
+static inline fr_run fr_walk_run(const fr_walk *walk, int64_t position, int64_t end) {
+    fr_run run = {.length = end - position, .strides = walk->axes[0].strides};
+    for (int v = 0; v < FR_WALK_VIEWS; v++)
+        run.offsets[v] = walk->origins[v];
+    for (int axis = 0; axis == 0 || (position > 0 && axis < walk->ndim); axis++) {
+        const int64_t length = walk->axes[axis].length;
+        const bool wraps = position >= length && axis < walk->ndim - 1;
+        const int64_t index = wraps ? position % length : position;
+        position = wraps ? position / length : 0;
+        if (axis == 0 && length - index < run.length)
+            run.length = length - index;
+        for (int v = 0; v < FR_WALK_VIEWS; v++)
+            run.offsets[v] += index * walk->axes[axis].strides[v];
+    }
+    return run;
+}
+
 /* The same run, with as many like it as follow before `end`. */
 fr_patch fr_walk_patch(const fr_walk *walk, int64_t position, int64_t end);
 

@@ -52,7 +52,11 @@ static fr_status lay_out(fr_queue *queue, fr_dtype dtype, int ndim, const int64_
     fr_tensor *tensor = fr_allocate(sizeof *tensor + 2 * sizeof *shape * (size_t)ndim, "a tensor");
     if (!tensor)
         return FR_ERROR_MEMORY;
-    *tensor = (fr_tensor){.references = 1, .queue = fr_queue_retain(queue), .count = 1};
+    atomic_init(&tensor->references, 1);
+    tensor->buffer = NULL;
+    tensor->queue = fr_queue_retain(queue);
+    tensor->count = 1;
+    tensor->low = tensor->high = 0;
     tensor->view = (fr_view){.size = sizeof tensor->view,
                              .shape = tensor->dimensions,
                              .strides = tensor->dimensions + ndim,

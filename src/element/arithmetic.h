@@ -100,8 +100,10 @@ FR_ELEMENT T OF(shift_right)(T a, T b) {
 FR_ELEMENT T OF(quotient)(T a, T b) {
 #ifdef DIVIDES_IN
     /* A float type that holds these exactly is also exact here, and has vector instructions. */
-    T found = (T)(WHOLE_PART)floor((DIVIDES_IN)a / (DIVIDES_IN)((b == 0) | (IS_SIGNED & (b == (T)-1)) ? 1 : b));
-    return b == 0 ? 0 : IS_SIGNED && b == (T)-1 ? OF(subtract)(0, a) : found;
+    const int overflows = IS_SIGNED & (a == (T)((WRAPPING)1 << (8 * sizeof(T) - 1))) & (b == (T)-1);
+    const T divisor = (b == 0) | overflows ? 1 : b;
+    const T found = (T)(WHOLE_PART)floor((DIVIDES_IN)a / (DIVIDES_IN)divisor);
+    return b == 0 ? 0 : found;
 #else
     if (b == 0 || (IS_SIGNED && b == (T)-1))
         return b == 0 ? 0 : OF(subtract)(0, a);

@@ -167,7 +167,12 @@ static int read_key(PyObject *object, key *own) {
 
 static PyObject *get_item(PyObject *self, PyObject *object) {
     KEY(own);
-    return read_key(object, &own) < 0 ? NULL : ARRAY_FROM(!own.has_tensors, fr_get, array_tensor(self), own.count, own.entries);
+    if (read_key(object, &own) < 0)
+        return NULL;
+    bool light = !own.has_tensors || is_light(array_tensor(self));
+    for (int i = 0; i < own.count; i++)
+        light &= is_light(own.entries[i].tensor);
+    return ARRAY_FROM(light, fr_get, array_tensor(self), own.count, own.entries);
 }
 
 static int set_item(PyObject *self, PyObject *object, PyObject *given) {

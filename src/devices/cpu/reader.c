@@ -80,7 +80,13 @@ void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, 
         fr_cpu.kernels->cast(to, from, length * repeats);
         return;
     }
-    if (to.dtype == from.dtype && to.swapped == from.swapped && (size == 4 || size == 8) &&
+    const bool only_moves = to.dtype == from.dtype && to.swapped == from.swapped;
+    if (only_moves && to.stride == size && from.stride == size && length >= 4) {
+        for (int64_t run = 0; run < repeats; run++)
+            memcpy(to.data + run * to_step, from.data + run * from_step, (size_t)(length * size));
+        return;
+    }
+    if (only_moves && (size == 4 || size == 8) &&
         to.stride == size && from_step == size && from.stride != 0 && fr_min(length, repeats) >= 8) {
         transpose(to, to_step, from, length, repeats);
         return;

@@ -2,12 +2,30 @@
 #include "base/number.h"
 #include "ops/array/common.h"
 
+/* The elements of a small array on the host, which a loop reads sooner than a kernel is called. */
+static const void *few_elements(const fr_tensor *x, fr_dtype dtype) {
+    const void *data = fr_tensor_data(x);
+    return x->count <= 256 && x->view.dtype == dtype && (uintptr_t)data % fr_dtype_size(dtype) == 0 && fr_tensor_is_plain(x) ? data : NULL;
+}
+
+static fr_status count_truths(const fr_tensor *mask, int64_t *count) {
+    const uint8_t *few = few_elements(mask, FR_BOOL);
+    if (!few) {
+        FR_MAKE(counted, fr_reduce, FR_SUM, mask, NULL, false, FR_INT64);
+        return fr_tensor_read(counted, FR_INT64, count);
+    }
+    int found = 0;
+    for (int64_t i = 0; i < mask->count; i++)
+        found += few[i] != 0;
+    *count = found;
+    return FR_OK;
+}
+
 fr_status fr_positions(const fr_tensor *mask, fr_tensor **positions) {
-    fr_number count;
+    int64_t count;
     FR_MAKE(truths, fr_in_dtype, mask, FR_BOOL);
-    FR_MAKE(counted, fr_reduce, FR_SUM, truths, NULL, false, FR_INT64);
-    FR_TRY(fr_tensor_item(counted, &count));
-    FR_MAKE(made, fr_tensor_empty, mask->queue, FR_INT64, 1, &(int64_t){(int64_t)count.value});
+    FR_TRY(count_truths(truths, &count));
+    FR_MAKE(made, fr_tensor_empty, mask->queue, FR_INT64, 1, &count);
     fr_positions_args args = {sizeof args, &truths->view, &made->view};
     FR_TRY(fr_dispatch(&(fr_launch){"nonzero", FR_PRIMITIVE_POSITIONS, &args, FR_OPERANDS({"x", truths}, {"the result", made}), .is_empty = made->count == 0}));
     return fr_give(&made, positions);
@@ -21,7 +39,9 @@ static fr_status peel_axis(fr_tensor **outer, int64_t length, fr_tensor **coordi
 }
 
 fr_status fr_unravel(const fr_tensor *positions, int ndim, const int64_t *shape, fr_tensor **coordinates) {
-    fr_tensor *made[FR_MAX_DIMS] = {fr_tensor_retain((fr_tensor *)positions)};
+    fr_tensor *made[FR_MAX_DIMS];
+    for (int axis = 0; axis < ndim; axis++)
+        made[axis] = axis == 0 ? fr_tensor_retain((fr_tensor *)positions) : NULL;
     fr_status status = FR_OK;
     for (int axis = ndim - 1; axis > 0 && status == FR_OK; axis--)
         status = peel_axis(&made[0], shape[axis], &made[axis]);
@@ -42,7 +62,12 @@ fr_status fr_nonzero(const fr_tensor *x, fr_tensor **coordinates) {
 fr_status fr_check_indices(const char *operation, const fr_tensor *indices, int axis, int64_t length, fr_tensor **checked) {
     if (indices->count > 0 && !fr_is_integer(indices->view.dtype))
         return fr_fail(FR_ERROR_INDEX, "%s: indices must be integers, not %s", operation, fr_dtypes[indices->view.dtype].name);
-    if (indices->count > 0) {
+    const int64_t *few = few_elements(indices, FR_INT64);
+    /* A sign bit is set by any index that is under -length, or not under length. */
+    uint64_t signs = few || indices->count == 0 ? 0 : UINT64_MAX;
+    for (int64_t i = 0; few && i < indices->count; i++)
+        signs |= ((uint64_t)few[i] + (uint64_t)length) | ((uint64_t)length - 1 - (uint64_t)few[i]);
+    if (signs >> 63) {
         const fr_dtype compared = fr_compared_dtype(indices->view.dtype);
         FR_MAKE(extremes, fr_tensor_empty, indices->queue, compared, 1, &(int64_t){2});
         fr_extent_args args = {sizeof args, &indices->view, .result = &extremes->view};

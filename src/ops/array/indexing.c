@@ -166,7 +166,8 @@ static fr_status merge_picks(reading *own, struct pick *merged) {
 }
 
 static fr_status make_selection(reading *own, fr_selection *selection) {
-    fr_integers picked = {0};
+    fr_integers picked;
+    picked.count = 0;
     for (int i = 0; i < own->count; i++) {
         const fr_view *indices = &own->picks[i].indices->view;
         if (fr_join_shape(own->operation, &picked, indices->ndim, indices->shape) != FR_OK)
@@ -189,7 +190,8 @@ static fr_status make_selection(reading *own, fr_selection *selection) {
     fr_layout_start(&indices, own->picks->indices, picked.count);
     for (int axis = 0; axis <= kept->ndim; axis++) {
         for (int i = 0; axis == own->place && i < picked.count; i++) {
-            fr_layout_add(&table, 1, 0);
+            if (axis > 0)
+                fr_layout_add(&table, 1, 0);
             selection->shape.values[selection->shape.count++] = picked.values[i];
         }
         if (axis == kept->ndim)

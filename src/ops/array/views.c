@@ -15,6 +15,13 @@ void fr_layout_start(fr_layout *layout, const fr_tensor *x, int end) {
 
 fr_status fr_view_as(const fr_tensor *x, const fr_layout *layout, fr_tensor **view) {
     FR_REQUIRE("view", view);
+    bool is_same = layout->ndim == x->view.ndim && layout->offset == x->view.offset;
+    for (int axis = 0; is_same && axis < layout->ndim; axis++)
+        is_same = layout->shape[axis] == x->view.shape[axis] && layout->strides[axis] == x->view.strides[axis];
+    if (is_same) {
+        *view = fr_tensor_retain((fr_tensor *)x);
+        return FR_OK;
+    }
     return fr_tensor_view(x, &(fr_view){.offset = x->count ? layout->offset : x->view.offset, .shape = layout->shape,
                                         .strides = layout->strides, .ndim = layout->ndim, .dtype = x->view.dtype}, view);
 }

@@ -108,7 +108,7 @@ static fr_status stone_error(const sample *x, int64_t count, double *error) {
 }
 
 static double stone_width(sample *x) {
-    fr_sorted_copy(x->values, x->count);
+    fr_sort_doubles(x->values, x->count);
     int64_t best = 1, most = fr_max(100, (int64_t)sqrt((double)x->count));
     double least = INFINITY, error;
     for (int64_t count = 1; count <= most; count++) {

@@ -92,6 +92,6 @@ static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-void fr_sorted_copy(double *x, int64_t count) {
+void fr_sort_doubles(double *x, int64_t count) {
     qsort(x, (size_t)count, sizeof *x, compare);
 }

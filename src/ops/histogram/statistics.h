@@ -15,6 +15,6 @@ fr_moments fr_find_moments(const double *x, int64_t count, double unit);
  */
 void fr_find_ranked(double *x, int64_t count, int64_t rank, double found[2]);
 
-void fr_sorted_copy(double *x, int64_t count);
+void fr_sort_doubles(double *x, int64_t count);
 
 #endif

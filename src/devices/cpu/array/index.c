@@ -22,8 +22,9 @@ typedef struct series {
 static inline char *entry_of(const series *own, int64_t i) {
     int64_t index;
     memcpy(&index, own->indices + i * own->strides[INDICES], sizeof index);
-    index += index < 0 ? own->length : 0;
-    return own->table + i * own->strides[TABLE] + ((uint64_t)index < (uint64_t)own->length ? index : 0) * own->stride;
+    if (__builtin_expect((uint64_t)index >= (uint64_t)own->length, 0))
+        index = index < 0 && index >= -own->length ? index + own->length : 0;
+    return own->table + i * own->strides[TABLE] + index * own->stride;
 }
 
 static inline __attribute__((always_inline)) void move_sized(series own, bool scatters, size_t bytes) {
@@ -31,6 +32,12 @@ static inline __attribute__((always_inline)) void move_sized(series own, bool sc
     own.strides = strides;
     for (int64_t i = 0; i < own.count && scatters; i++)
         memcpy(entry_of(&own, i), own.values + i * strides[VALUES], bytes);
+    if (!scatters && strides[VALUES] == (int64_t)bytes && strides[TABLE] == 0 && strides[INDICES] == 8) {
+        own.strides = (const int64_t[]){(int64_t)bytes, 0, 8};
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < own.count; i++)
+            memcpy(own.values + i * bytes, entry_of(&own, i), bytes);
+        return;
+    }
     for (int64_t i = 0; i < own.count && !scatters; i++)
         memcpy(own.values + i * strides[VALUES], entry_of(&own, i), bytes);
 }

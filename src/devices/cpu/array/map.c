@@ -41,7 +41,12 @@ static void map_tiles(void *context, int64_t start, int64_t end, int32_t worker)
     const int64_t length = walk->axes[0].length, height = walk->ndim > 1 ? walk->axes[1].length : 1;
     _Alignas(FR_CACHE_LINE) char blocks[FR_WALK_VIEWS][TILE_BYTES];
     held holds[FR_WALK_VIEWS] = {0};
-    int64_t across = start % job->across, down = start / job->across % job->down, plane = start / job->across / job->down;
+    int64_t across = 0, down = 0, plane = 0;
+    if (start > 0) {
+        across = start % job->across;
+        down = start / job->across % job->down;
+        plane = start / job->across / job->down;
+    }
     for (int64_t tile = start; tile < end; tile++) {
         const int64_t column = across * job->columns, row = down * job->rows, position = (plane * height + row) * length + column;
         const int64_t columns = fr_min(job->columns, length - column), rows = fr_min(job->rows, height - row);
@@ -95,7 +100,7 @@ static void plan_tiles(map_job *job) {
         is_transposed |= llabs(stride) > FR_CACHE_LINE && step == fr_dtypes[job->views[v]->dtype].size;
         all_in_place &= job->in_place[v];
     }
-    const int64_t most = (all_in_place || is_transposed ? TILE_BYTES : FR_BLOCK_BYTES) >> __builtin_ctzll((uint64_t)size);
+    const int64_t most = (all_in_place || is_transposed ? TILE_BYTES : TILE_BYTES / 2) >> __builtin_ctzll((uint64_t)size);
     job->columns = fr_min(length, is_transposed && !job->is_flat ? TILE_BYTES / 2 / FR_CACHE_LINE : most);
     job->rows = height == 1 ? 1 : fr_min(height, most / job->columns);
     job->across = length == job->columns ? 1 : fr_divide_up(length, job->columns);

@@ -137,7 +137,8 @@ static void plan_blocks(matmul_job *job, int32_t workers) {
     /* Read in place, a few of the right side's rows are each followed to their ends. */
     const int64_t most_stretch = !job->packs_right && !is_small ? THIN_STRETCH : STRETCH_BYTES / job->size;
     job->stretch = job->depth <= most_stretch ? job->depth : fr_divide_up(job->depth, fr_divide_up(job->depth, most_stretch));
-    const int64_t fitting = job->takes_dots || !job->packs_right ? columns : fr_max(fr_cpu.l2_bytes / 2 / (job->stretch * job->size), width);
+    /* The left side is packed again for each block of columns, which is worth spilling from L2. */
+    const int64_t fitting = job->takes_dots || !job->packs_right ? columns : fr_max(fr_cpu.l2_bytes / 2 * (job->packs_left ? 4 : 1) / (job->stretch * job->size), width);
     job->across = columns <= fitting ? 1 : fr_divide_up(columns, fitting);
     job->down = 1;
     /* Cutting the rows packs the right side again, and cutting the columns reads the left again. */

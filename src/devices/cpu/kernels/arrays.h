@@ -15,7 +15,7 @@ typedef struct fr_typed_kernels {
     void (*fold)(fr_reduction reduction, const void *x, int64_t count, void *result);
     /* Where x has a new extreme, updates `best`, and sets `places` to `place`. */
     void (*track)(bool wants_most, const void *x, int64_t count, int64_t place, void *best, int64_t *places);
-    /* The first position of a value that x holds. NaN finds NaN. */
+    /* The first position of a value that a short x holds. NaN finds NaN. */
     int64_t (*find)(const void *x, int64_t count, const void *value);
     /* Running totals that go on from `total`, and update it. `out` may be x. */
     void (*scan)(fr_reduction reduction, const void *x, int64_t count, void *total, void *out);

@@ -26,8 +26,13 @@ FR_INLINE float signed_to_odd(int64_t value) {
     break
 
 #define WRAP(type, low, high) v
+/* Selections alone, so that it vectorises. */
 #define SATURATE(type, low, high) \
-    (v != v ? 0 : v <= (double)(low) ? (low) : v >= (double)(high) ? (high) : (type)v)
+    __extension__({ \
+        const __typeof__(v) least = (low), most = (__typeof__(v))(high), raised = v > least ? v : least; \
+        const type whole = (type)(raised < most ? raised : 0), top = v >= most ? (high) : 0; \
+        v == v ? whole | top : 0; \
+    })
 
 /* Defines a function from the wide type `W` to any real dtype. */
 #define DEFINE_NARROWING(name, W, TO_INTEGER, TO_ODD)                              \

@@ -28,17 +28,20 @@ FR_INLINE void OF(order)(VECTOR *low, VECTOR *high) {
 
 /* Orders each lane with the one whose number differs by `flipped`. */
 FR_INLINE VECTOR OF(order_lanes)(VECTOR v, int flipped, int top_bit) {
-    VECTOR other = (VECTOR)fr_swap_lanes((fr_ints)v, flipped * WORDS), is_upper;
+    VECTOR other = (VECTOR)flip_lanes((fr_ints)v, flipped * WORDS), is_upper;
     FR_UNROLL
     for (int i = 0; i < LANES; i++)
         is_upper[i] = i & top_bit ? -1 : 0;
     if (WORDS == 2)
         return OF(choose)((v > other) ^ is_upper, other, v);
     OF(order)(&v, &other);
-    FR_UNROLL
-    for (int i = 0; i < LANES; i++)
-        v[i] = i & top_bit ? other[i] : v[i];
-    return v;
+#if FR_VECTOR_BYTES == 32
+    return (VECTOR)(top_bit == 1   ? _mm256_blend_epi32((__m256i)v, (__m256i)other, 0xaa)
+                    : top_bit == 2 ? _mm256_blend_epi32((__m256i)v, (__m256i)other, 0xcc)
+                                   : _mm256_blend_epi32((__m256i)v, (__m256i)other, 0xf0));
+#else
+    return OF(choose)(is_upper, other, v);
+#endif
 }
 
 FR_INLINE VECTOR OF(finish_lanes)(VECTOR v, int span) {
@@ -63,7 +66,7 @@ FR_INLINE void OF(network)(VECTOR *v, int vectors) {
             if (i & span / 2)
                 continue;
             VECTOR *mirror = &v[i ^ (span - 1)];
-            *mirror = (VECTOR)fr_swap_lanes((fr_ints)*mirror, FR_LANES - WORDS);
+            *mirror = (VECTOR)flip_lanes((fr_ints)*mirror, FR_LANES - WORDS);
             OF(order)(&v[i], mirror);
         }
         FR_UNROLL

@@ -18,6 +18,20 @@ FR_INLINE fr_ints set_lanes_first(fr_ints v, unsigned bits) {
 #endif
 }
 
+/* As fr_swap_lanes, in a form that the compiler keeps to one shuffle. */
+FR_INLINE fr_ints flip_lanes(fr_ints v, int flipped) {
+#if FR_VECTOR_BYTES == 32
+    const __m256i all = (__m256i)v;
+    return (fr_ints)(flipped == 1   ? _mm256_shuffle_epi32(all, 0xb1)
+                     : flipped == 2 ? _mm256_shuffle_epi32(all, 0x4e)
+                     : flipped == 3 ? _mm256_shuffle_epi32(all, 0x1b)
+                     : flipped == 4 ? _mm256_permute2x128_si256(all, all, 1)
+                                    : _mm256_permutevar8x32_epi32(all, (__m256i)((fr_ints){0, 1, 2, 3, 4, 5, 6, 7} ^ flipped)));
+#else
+    return fr_swap_lanes(v, flipped);
+#endif
+}
+
 #define OF(name) FR_JOIN(name, _of, T)
 #define T int32_t
 #define GREATEST INT32_MAX

@@ -78,9 +78,11 @@ static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t pla
 
 static int64_t OF(find)(const void *untyped, int64_t count, const void *sought) {
     const V *x = untyped, value = *(const V *)sought;
-    int64_t at = 0;
-    while (at < count - 1 && x[at] != value && !OF(is_nan)(x[at]))
-        at++;
+    int32_t at = (int32_t)count - 1;
+    for (int32_t i = 0; i < (int32_t)count; i++) {
+        const int32_t misses = (x[i] != value) & !OF(is_nan)(x[i]), own = i | misses << 30;
+        at = own < at ? own : at;
+    }
     return at;
 }
 

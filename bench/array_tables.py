@@ -88,12 +88,17 @@ def against_numpy(case: Case) -> dict[str, Contender]:
     theirs = operands(case.size)
     ours = {name: fr.asarray(array) for name, array in theirs.items()} | {"xp": fr}
     theirs["xp"] = np
-    got, truth = (np.asarray(eval(case.expression, dict(names)), np.float64) for names in (ours, theirs))
+    got, truth = (
+        np.asarray(eval(case.expression, dict(names)), np.float64) for names in (ours, theirs)
+    )
     if "argsort" in case.expression:  # NumPy's ties come in any order
         truth = np.asarray(eval(case.expression[:-1] + ", stable=True)", dict(theirs)))
     if not np.linalg.norm(got - truth) <= 1e-3 * np.linalg.norm(truth):
         raise RuntimeError(f"{case} differs from NumPy")
-    return {"Ferrule": evaluating(case.expression, ours), "NumPy": evaluating(case.expression, theirs)}
+    return {
+        "Ferrule": evaluating(case.expression, ours),
+        "NumPy": evaluating(case.expression, theirs),
+    }
 
 
 def against_torch(name: str, shape: tuple[int, ...]) -> dict[str, Contender]:
@@ -102,7 +107,10 @@ def against_torch(name: str, shape: tuple[int, ...]) -> dict[str, Contender]:
     if name == "softmax":
         calls = {"Ferrule": partial(fr.softmax, own[0]), "PyTorch": partial(torch.softmax, x, -1)}
     else:
-        calls = {"Ferrule": partial(fr.layer_norm, *own), "PyTorch": partial(torch.layer_norm, x, shape[-1:], weight, bias)}
+        calls = {
+            "Ferrule": partial(fr.layer_norm, *own),
+            "PyTorch": partial(torch.layer_norm, x, shape[-1:], weight, bias),
+        }
     return {who: from_call(call, calls["PyTorch"]().numpy()) for who, call in calls.items()}
 
 
@@ -111,9 +119,13 @@ def embedders(count: int) -> dict[str, Contender]:
     sentences = models.sentences()[8 : 8 + count]
     encoder, texts = Encoder(model, ferrule_on()), tokenize(sentences)
     batch, onnx = models.encode(models.MINILM, sentences), models.onnx_int8(models.MINILM)
-    pooled = (models.runner(models.load(models.MINILM))(batch) * batch["attention_mask"][..., None]).sum(1)
+    pooled = (
+        models.runner(models.load(models.MINILM))(batch) * batch["attention_mask"][..., None]
+    ).sum(1)
     truth = torch.nn.functional.normalize(pooled).numpy()
-    theirs = torch.nn.functional.normalize((onnx(batch) * batch["attention_mask"][..., None]).sum(1))
+    theirs = torch.nn.functional.normalize(
+        (onnx(batch) * batch["attention_mask"][..., None]).sum(1)
+    )
     if not (theirs.numpy() * truth).sum(1).min() > 0.95:
         raise RuntimeError("ONNX Runtime's embeddings are not the model's")
     return {
@@ -132,7 +144,10 @@ def page(seed: int, native: Native) -> Page:
             family.capitalize(),
             "",
             [Case(expression, size) for expression in expressions for size in sizes]
-            + [Case(str(expression), int(10 ** random.uniform(2.5, 6.5))) for expression in random.choice(expressions, 2)],
+            + [
+                Case(str(expression), int(10 ** random.uniform(2.5, 6.5)))
+                for expression in random.choice(expressions, 2)
+            ],
             against_numpy,
             1.3,
             0.7,
@@ -140,9 +155,48 @@ def page(seed: int, native: Native) -> Page:
         )
         for family, expressions in FAMILIES.items()
     ]
-    shapes = [(1, 100), (12, 24, 24), (260, 384), (32, 12, 128, 128), (2500, 4000), tuple(random.integers(3, 999, 2).tolist())]
+    shapes = [
+        (1, 100),
+        (12, 24, 24),
+        (260, 384),
+        (32, 12, 128, 128),
+        (2500, 4000),
+        tuple(random.integers(3, 999, 2).tolist()),
+    ]
     for name in ("softmax", "layer_norm"):
-        tables.append(Table(name, f"`{name}`, against PyTorch", "", shapes, partial(against_torch, name), 1, 1, plotted=True))
+        tables.append(
+            Table(
+                name,
+                f"`{name}`, against PyTorch",
+                "",
+                shapes,
+                partial(against_torch, name),
+                1,
+                1,
+                plotted=True,
+            )
+        )
     about = "examples/bert.py on so many sentences. It does not pad them, as ONNX Runtime must."
-    tables.append(Table("minilm", "MiniLM, against ONNX Runtime", about, [1, 32], embedders, 1.3, 1.3, plotted=True))
-    return Page("array-speed", "Array operations: speed", "Case", ["numpy", "torch", "onnxruntime"], METHOD, tables, str, only_best_peer=True, most_rounds=3)
+    tables.append(
+        Table(
+            "minilm",
+            "MiniLM, against ONNX Runtime",
+            about,
+            [1, 32],
+            embedders,
+            1.3,
+            1.3,
+            plotted=True,
+        )
+    )
+    return Page(
+        "array-speed",
+        "Array operations: speed",
+        "Case",
+        ["numpy", "torch", "onnxruntime"],
+        METHOD,
+        tables,
+        str,
+        only_best_peer=True,
+        most_rounds=3,
+    )

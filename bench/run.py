@@ -13,6 +13,7 @@ import linear_tables
 import model_tables
 import opencl_tables
 import report
+import torch_device_tables
 from native_peers import Native
 from runner import run_page
 from table import Page
@@ -60,7 +61,14 @@ def main() -> None:
     # oneDNN takes OpenMP's count.
     native.library.omp_set_num_threads(fr.get_num_threads())
     found_rows = False
-    for module in (linear_tables, histogram_tables, array_tables, model_tables, opencl_tables):
+    for module in (
+        linear_tables,
+        histogram_tables,
+        array_tables,
+        model_tables,
+        opencl_tables,
+        torch_device_tables,
+    ):
         page = module.page(arguments.seed, native)
         rounds = min(arguments.rounds, page.most_rounds or arguments.rounds)
         results = run_page(page, arguments.filter, rounds)

@@ -74,7 +74,9 @@ class Encoder:
         scales = np.repeat(np.float32([(width // model.heads) ** -0.5, 1, 1]), width)
         self.blocks = [
             (
-                backend.linear(block.query_key_value[0] * scales[:, None], block.query_key_value[1] * scales),
+                backend.linear(
+                    block.query_key_value[0] * scales[:, None], block.query_key_value[1] * scales
+                ),
                 backend.linear(*block.attention_out),
                 self._norm(block.attention_norm),
                 backend.linear(*block.up, activation=model.activation),
@@ -114,11 +116,15 @@ class Encoder:
             x = normalize(merge(self._attend(project(x), runs), residual=x))
             x = normalize_again(down(up(x), residual=x))
         by_text = [xp.reshape(x[rows], (-1, length, x.shape[1])) for rows, length in runs]
-        return [own[:, 0] if self.model.pool_first_token else xp.sum(own, axis=1) for own in by_text]
+        return [
+            own[:, 0] if self.model.pool_first_token else xp.sum(own, axis=1) for own in by_text
+        ]
 
     def _attend(self, projected: Any, runs: list[Run]) -> Any:
         xp, heads, width = self.xp, self.model.heads, projected.shape[1] // 3
-        context = xp.empty((projected.shape[0], width), dtype=projected.dtype, device=projected.device)
+        context = xp.empty(
+            (projected.shape[0], width), dtype=projected.dtype, device=projected.device
+        )
         for rows, length in runs:
             parts = xp.reshape(projected[rows], (-1, length, 3, heads, width // heads))
             query, key, value = xp.permute_dims(parts, (2, 0, 3, 1, 4))

@@ -15,7 +15,7 @@ Python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI
   extension/device.c extension/dlpack_export.c extension/dlpack_import.c extension/dtype.c extension/exchange.c
   extension/fallback.c extension/fc.c extension/histogram.c extension/histogram_state.c extension/linear.c
   extension/module.c extension/numpy.c extension/parts.c extension/support.c
-  extension/pickling.c extension/torch.c extension/buffer.c
+  extension/pickling.c extension/torch.c extension/torch_device.c extension/torch_guard.c extension/buffer.c
   extension/namespace/analysis.c extension/namespace/arguments.c extension/namespace/constructors.c
   extension/namespace/elementwise.c extension/namespace/manipulation.c extension/namespace/operators.c)
 target_include_directories(_core SYSTEM PRIVATE

@@ -11,11 +11,11 @@ typedef struct matrix {
     int64_t rows, columns;
 } matrix;
 
-#define MADE(function, ...) \
-    __extension__({ \
-        fr_tensor **slot_ = tensor_slot(); \
+#define MADE(function, ...)                 \
+    __extension__({                         \
+        fr_tensor **slot_ = tensor_slot();  \
         must(function(__VA_ARGS__, slot_)); \
-        *slot_; \
+        *slot_;                             \
     })
 #define AXIS(axis) (&(fr_integers){1, {axis}})
 
@@ -27,7 +27,8 @@ static matrix make_matrix(fr_queue *queue, fr_dtype dtype, double scale, bool is
 }
 
 /* A tolerance of 0 is exact. */
-static void expect(const fr_tensor *got, fr_dtype dtype, const fr_tensor *doubles, double tolerance) {
+static void expect(const fr_tensor *got, fr_dtype dtype, const fr_tensor *doubles,
+                   double tolerance) {
     if (tolerance > 0)
         expect_close(got, convert(doubles, dtype, NULL), tolerance);
     else
@@ -35,15 +36,15 @@ static void expect(const fr_tensor *got, fr_dtype dtype, const fr_tensor *double
 }
 
 /* Compares a result with an expression of `i`, `row` and `column`. */
-#define EXPECT_EACH(got, dtype, x, tolerance, expression) \
-    do { \
-        double *wanted_; \
-        fr_tensor *expected_ = make_doubles(SHAPE((x).rows, (x).columns), &wanted_); \
-        for (int64_t i = 0; i < (x).rows * (x).columns; i++) { \
+#define EXPECT_EACH(got, dtype, x, tolerance, expression)                                          \
+    do {                                                                                           \
+        double *wanted_;                                                                           \
+        fr_tensor *expected_ = make_doubles(SHAPE((x).rows, (x).columns), &wanted_);               \
+        for (int64_t i = 0; i < (x).rows * (x).columns; i++) {                                     \
             __attribute__((unused)) const int64_t row = i / (x).columns, column = i % (x).columns; \
-            wanted_[i] = (expression); \
-        } \
-        expect(got, dtype, expected_, tolerance); \
+            wanted_[i] = (expression);                                                             \
+        }                                                                                          \
+        expect(got, dtype, expected_, tolerance);                                                  \
     } while (0)
 
 static fr_tensor *mapped(fr_operation operation, fr_value a, fr_value b, fr_value c) {
@@ -56,14 +57,19 @@ static void check_map(fr_queue *queue, int dtype) {
     for (int is_transposed = 0; is_transposed < 2; is_transposed++) {
         const matrix x = make_matrix(queue, dtype, is_real ? 1 : 30, is_transposed);
         const double *v = x.values;
-        const fr_value a = fr_value_of(x.placed), top = fr_value_of(select_index(x.placed, 0, 0)), three = fr_value_of_int(3);
-        EXPECT_EACH(mapped(FR_OP_MULTIPLY_ADD, a, three, top), dtype, x, tolerance, v[i] * 3 + v[column]);
-        EXPECT_EACH(mapped(FR_OP_FLOOR_DIVIDE, a, three, a), dtype, x, tolerance, floor(v[i] / 3) + 0);
+        const fr_value a = fr_value_of(x.placed), top = fr_value_of(select_index(x.placed, 0, 0)),
+                       three = fr_value_of_int(3);
+        EXPECT_EACH(mapped(FR_OP_MULTIPLY_ADD, a, three, top), dtype, x, tolerance,
+                    v[i] * 3 + v[column]);
+        EXPECT_EACH(mapped(FR_OP_FLOOR_DIVIDE, a, three, a), dtype, x, tolerance,
+                    floor(v[i] / 3) + 0);
         fr_tensor *is_less = mapped(FR_OP_LESS, a, top, a);
         EXPECT_EACH(is_less, FR_BOOL, x, 0, v[i] < v[column]);
-        EXPECT_EACH(mapped(FR_OP_WHERE, fr_value_of(is_less), a, three), dtype, x, 0, v[i] < v[column] ? v[i] : 3);
+        EXPECT_EACH(mapped(FR_OP_WHERE, fr_value_of(is_less), a, three), dtype, x, 0,
+                    v[i] < v[column] ? v[i] : 3);
         if (is_real)
-            EXPECT_EACH(mapped(FR_OP_ATAN2, a, top, a), dtype, x, tolerance, atan2(v[i], v[column]));
+            EXPECT_EACH(mapped(FR_OP_ATAN2, a, top, a), dtype, x, tolerance,
+                        atan2(v[i], v[column]));
         must(fr_map(FR_OP_SUBTRACT, (fr_value[]){a, top}, x.placed, NULL));
         EXPECT_EACH(x.placed, dtype, x, tolerance, v[i] - v[column]);
     }
@@ -74,24 +80,31 @@ static void check_reduce(fr_queue *queue, int dtype) {
     for (int is_transposed = 0; is_transposed < 2; is_transposed++) {
         const matrix x = make_matrix(queue, dtype, 30, is_transposed);
         double *sums, *places, *all, *running;
-        fr_tensor *row_sums = make_doubles(SHAPE(x.rows), &sums), *row_places = make_doubles(SHAPE(x.rows), &places),
-                  *sum = make_doubles(0, NULL, &all), *totals = make_doubles(SHAPE(x.rows, x.columns), &running);
+        fr_tensor *row_sums = make_doubles(SHAPE(x.rows), &sums),
+                  *row_places = make_doubles(SHAPE(x.rows), &places),
+                  *sum = make_doubles(0, NULL, &all),
+                  *totals = make_doubles(SHAPE(x.rows, x.columns), &running);
         *all = 0;
         for (int64_t row = 0; row < x.rows; row++) {
             const double *own = x.values + row * x.columns;
             sums[row] = places[row] = 0;
             for (int64_t column = 0; column < x.columns; column++) {
                 running[row * x.columns + column] = sums[row] += own[column];
-                places[row] = own[column] > own[(int64_t)places[row]] ? (double)column : places[row];
+                places[row] =
+                    own[column] > own[(int64_t)places[row]] ? (double)column : places[row];
                 *all += fabs(own[column]);
             }
         }
         const double tolerance = total == FR_FLOAT32 ? 1e-6 : 0;
         const fr_value a = fr_value_of(x.placed);
-        expect(MADE(fr_reduce, FR_SUM, x.placed, AXIS(1), false, FR_DTYPE_DEFAULT), total, row_sums, tolerance);
-        expect(MADE(fr_reduce, FR_SUM, mapped(FR_OP_ABS, a, a, a), NULL, false, FR_DTYPE_DEFAULT), total, sum, tolerance);
-        expect(MADE(fr_reduce, FR_ARGMAX, x.placed, AXIS(1), false, FR_DTYPE_DEFAULT), FR_INT64, row_places, 0);
-        expect(MADE(fr_cumulative, FR_SUM, x.placed, &(int64_t){1}, FR_DTYPE_DEFAULT, false), total, totals, tolerance);
+        expect(MADE(fr_reduce, FR_SUM, x.placed, AXIS(1), false, FR_DTYPE_DEFAULT), total, row_sums,
+               tolerance);
+        expect(MADE(fr_reduce, FR_SUM, mapped(FR_OP_ABS, a, a, a), NULL, false, FR_DTYPE_DEFAULT),
+               total, sum, tolerance);
+        expect(MADE(fr_reduce, FR_ARGMAX, x.placed, AXIS(1), false, FR_DTYPE_DEFAULT), FR_INT64,
+               row_places, 0);
+        expect(MADE(fr_cumulative, FR_SUM, x.placed, &(int64_t){1}, FR_DTYPE_DEFAULT, false), total,
+               totals, tolerance);
     }
 }
 
@@ -99,14 +112,16 @@ static void check_indexing(fr_queue *queue, int dtype) {
     for (int is_transposed = 0; is_transposed < 2; is_transposed++) {
         const matrix x = make_matrix(queue, dtype, 4, is_transposed);
         double *picks, *sums;
-        fr_tensor *indices = make_doubles(SHAPE(x.rows, x.columns), &picks), *added = make_doubles(SHAPE(x.rows, x.columns), &sums);
+        fr_tensor *indices = make_doubles(SHAPE(x.rows, x.columns), &picks),
+                  *added = make_doubles(SHAPE(x.rows, x.columns), &sums);
         memcpy(sums, x.values, (size_t)ROWS * COLUMNS * sizeof *sums);
         for (int64_t i = 0; i < (int64_t)ROWS * COLUMNS; i++) {
             picks[i] = floor(uniform() * (double)x.rows);
             sums[(int64_t)picks[i] * x.columns + i % x.columns] += 1;
         }
         indices = convert(indices, FR_INT64, queue);
-        EXPECT_EACH(MADE(fr_take_along_axis, x.placed, indices, 0), dtype, x, 0, x.values[(int64_t)picks[i] * x.columns + column]);
+        EXPECT_EACH(MADE(fr_take_along_axis, x.placed, indices, 0), dtype, x, 0,
+                    x.values[(int64_t)picks[i] * x.columns + column]);
 
         const fr_value a = fr_value_of(x.placed);
         fr_index key = {FR_INDEX_TENSOR, .tensor = mapped(FR_OP_GREATER, a, fr_value_of_int(1), a)};
@@ -127,19 +142,24 @@ static void check_sort(fr_queue *queue, int dtype) {
     for (int is_flat = 0; is_flat < 2; is_flat++) {
         matrix x = make_matrix(queue, dtype, 30, true);
         if (is_flat)
-            x = (matrix){MADE(fr_reshape, x.placed, (&(fr_integers){2, {1, -1}}), FR_COPY_IF_NEEDED), x.values, 1, (int64_t)ROWS * COLUMNS};
+            x = (matrix){
+                MADE(fr_reshape, x.placed, (&(fr_integers){2, {1, -1}}), FR_COPY_IF_NEEDED),
+                x.values, 1, (int64_t)ROWS * COLUMNS};
         fr_tensor **sorted = tensor_slot(), *indices = MADE(fr_sort, x.placed, 1, false, sorted);
         const double *order = doubles_of(indices), *v = doubles_of(*sorted);
         for (int64_t i = 0; i < (int64_t)ROWS * COLUMNS; i++)
             if (!(order[i] >= 0 && order[i] < (double)x.columns) ||
-                (i % x.columns > 0 && (v[i - 1] > v[i] || (v[i - 1] == v[i] && order[i - 1] >= order[i]))))
+                (i % x.columns > 0 &&
+                 (v[i - 1] > v[i] || (v[i - 1] == v[i] && order[i - 1] >= order[i]))))
                 fail("element %lld is out of order", (long long)i);
         EXPECT_EACH(*sorted, dtype, x, 0, x.values[row * x.columns + (int64_t)order[i]]);
 
-        const double *places = doubles_of(MADE(fr_searchsorted, select_index(*sorted, 0, 0), fr_value_of(x.placed), true, NULL));
+        const double *places = doubles_of(
+            MADE(fr_searchsorted, select_index(*sorted, 0, 0), fr_value_of(x.placed), true, NULL));
         for (int64_t i = 0; i < (int64_t)ROWS * COLUMNS; i++) {
             const int64_t at = (int64_t)places[i];
-            if (at < 0 || at > x.columns || (at > 0 && v[at - 1] > x.values[i]) || (at < x.columns && v[at] <= x.values[i]))
+            if (at < 0 || at > x.columns || (at > 0 && v[at - 1] > x.values[i]) ||
+                (at < x.columns && v[at] <= x.values[i]))
                 fail("%g would not go at %lld", x.values[i], (long long)at);
         }
     }
@@ -155,8 +175,10 @@ static double dot(const double *a, const double *b, int64_t count) {
 static void check_matmul(fr_queue *queue, int dtype) {
     const double tolerance = dtype == FR_FLOAT32 ? 1e-6 : dtype == FR_FLOAT64 ? 1e-14 : 0;
     for (int is_transposed = 0; is_transposed < 2; is_transposed++) {
-        const matrix x = make_matrix(queue, dtype, 30, is_transposed), square = {.rows = x.rows, x.rows}, line = {.rows = x.rows, 1};
-        const fr_tensor *turned = MADE(fr_matrix_transpose, x.placed), *vector = MADE(fr_expand_dims, select_index(x.placed, 0, 0), AXIS(1));
+        const matrix x = make_matrix(queue, dtype, 30, is_transposed),
+                     square = {.rows = x.rows, x.rows}, line = {.rows = x.rows, 1};
+        const fr_tensor *turned = MADE(fr_matrix_transpose, x.placed),
+                        *vector = MADE(fr_expand_dims, select_index(x.placed, 0, 0), AXIS(1));
         EXPECT_EACH(MADE(fr_matmul, x.placed, turned), dtype, square, tolerance,
                     dot(x.values + row * x.columns, x.values + column * x.columns, x.columns));
         EXPECT_EACH(MADE(fr_matmul, x.placed, vector), dtype, line, tolerance,
@@ -176,7 +198,9 @@ static void check_normalize(fr_queue *queue, int dtype) {
         variances[i / COLUMNS] += pow(v[i] - means[i / COLUMNS], 2) / COLUMNS;
     EXPECT_EACH(MADE(fr_softmax, x.placed, 1, false), dtype, x, tolerance, exp(v[i]) / totals[row]);
     EXPECT_EACH(MADE(fr_softmax, x.placed, 1, true), dtype, x, tolerance, v[i] - log(totals[row]));
-    EXPECT_EACH(MADE(fr_layer_norm, x.placed, select_index(x.placed, 0, 0), select_index(x.placed, 0, 1), 0.5), dtype, x, tolerance,
+    EXPECT_EACH(MADE(fr_layer_norm, x.placed, select_index(x.placed, 0, 0),
+                     select_index(x.placed, 0, 1), 0.5),
+                dtype, x, tolerance,
                 (v[i] - means[row]) / sqrt(variances[row] + 0.5) * v[column] + v[COLUMNS + column]);
 }
 

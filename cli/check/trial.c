@@ -46,7 +46,8 @@ void must_refuse(fr_status status, fr_status expected, const char *what) {
         fail("%s gave the wrong kind of error: %s", what, fr_last_error());
 }
 
-const check *const check_tables[] = {array_checks, operation_checks, histogram_checks, layer_checks, NULL};
+const check *const check_tables[] = {array_checks, operation_checks, histogram_checks, layer_checks,
+                                     NULL};
 
 const char *run_trial(const check *own, fr_queue *queue) {
     subject[0] = message[0] = '\0';

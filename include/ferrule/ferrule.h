@@ -127,6 +127,7 @@ FR_API fr_status fr_device_synchronize(fr_device *device);
 /* "warn", or "error", which makes such calls fail with FR_UNSUPPORTED. For the whole process.
  * Default: FERRULE_FALLBACK, else "warn". */
 FR_API fr_status fr_set_fallback(const char *mode);
+FR_API fr_status fr_get_fallback(const char **mode_name);
 
 /* Called once for each operation and device, on the calling thread, before its first fallback. If
  * it returns false, that call fails, and it is asked again next time. There is none at first. */
@@ -199,6 +200,8 @@ FR_API const int64_t *fr_tensor_strides(const fr_tensor *tensor);
 /* The number of elements. */
 FR_API int64_t fr_tensor_size(const fr_tensor *tensor);
 FR_API uint32_t fr_tensor_flags(const fr_tensor *tensor);
+/* Whether another tensor, or an owner outside Ferrule, has any of its memory. */
+FR_API bool fr_tensor_shares_memory(const fr_tensor *tensor);
 FR_API fr_queue *fr_tensor_queue(const fr_tensor *tensor);
 /* The address of a CPU tensor's first element. NULL on any other device. */
 FR_API void *fr_tensor_data(const fr_tensor *tensor);

@@ -31,11 +31,11 @@ extern "C" {
 
 typedef enum fr_status {
     FR_OK = 0,
-    FR_UNSUPPORTED = 1,  /* the device declines this case, and has changed nothing */
-    FR_ERROR_VALUE = 2,  /* a wrong shape, size, name or value */
-    FR_ERROR_TYPE = 3,   /* a wrong dtype */
-    FR_ERROR_MEMORY = 4, /* an allocation failed */
-    FR_ERROR_DEVICE = 5, /* a device is absent, or failed */
+    FR_UNSUPPORTED = 1,   /* the device declines this case, and has changed nothing */
+    FR_ERROR_VALUE = 2,   /* a wrong shape, size, name or value */
+    FR_ERROR_TYPE = 3,    /* a wrong dtype */
+    FR_ERROR_MEMORY = 4,  /* an allocation failed */
+    FR_ERROR_DEVICE = 5,  /* a device is absent, or failed */
     FR_ERROR_FILE = 6,    /* the system could not read or write a file */
     FR_ERROR_INDEX = 7,   /* an index is out of range, or a key is malformed */
     FR_ERROR_AXIS = 8,    /* an axis is out of range */
@@ -120,7 +120,7 @@ typedef enum fr_primitive_id {
     FR_PRIMITIVE_EXTENT = 4,     /* run: fr_extent_args */
     FR_PRIMITIVE_HISTOGRAM = 5,  /* run: fr_histogram_args */
     FR_PRIMITIVE_DEQUANTIZE = 6, /* run: fr_dequantize_args */
-    FR_PRIMITIVE_MATMUL = 7,      /* run: fr_matmul_args */
+    FR_PRIMITIVE_MATMUL = 7,     /* run: fr_matmul_args */
     FR_PRIMITIVE_MAP = 8,        /* run: fr_map_args */
     FR_PRIMITIVE_REDUCE = 9,     /* run: fr_reduce_args */
     FR_PRIMITIVE_SCAN = 10,      /* run: fr_scan_args */
@@ -205,9 +205,11 @@ typedef struct fr_reduce_args {
     size_t size;
     int32_t reduction;
     fr_dtype dtype; /* never a 16-bit float */
-    uint64_t axes;  /* a bit for each that is reduced; a position counts through them in row-major order */
+    uint64_t axes;  /* a bit for each that is reduced; a position counts through them in row-major
+                       order */
     const fr_view *source;
-    const fr_view *result; /* the other axes, contiguous: int64 for positions, or else of `dtype`'s kind */
+    const fr_view
+        *result; /* the other axes, contiguous: int64 for positions, or else of `dtype`'s kind */
 } fr_reduce_args;
 
 /* Running totals of FR_SUM or FR_PROD along the last axis. The result's type is bool, or holds the
@@ -218,15 +220,16 @@ typedef struct fr_scan_args {
     const fr_view *source, *result;
 } fr_scan_args;
 
-/* Gathering is values[i] = table[indices[i], i], and scattering is the reverse. The indices, and the
- * table's axes after its first, broadcast to the values' shape. An index is within the first axis,
- * and a negative one counts from its end. */
+/* Gathering is values[i] = table[indices[i], i], and scattering is the reverse. The indices, and
+ * the table's axes after its first, broadcast to the values' shape. An index is within the first
+ * axis, and a negative one counts from its end. */
 typedef struct fr_index_args {
     size_t size;
     const fr_view *table;
     const fr_view *indices; /* int64 */
     const fr_view *values;  /* of the table's type */
-    int32_t accumulates;    /* nonzero: scattering adds. Otherwise any one of an element's values stays */
+    int32_t
+        accumulates; /* nonzero: scattering adds. Otherwise any one of an element's values stays */
 } fr_index_args;
 
 /* The row-major positions of a mask's true elements, in order. */
@@ -236,7 +239,8 @@ typedef struct fr_positions_args {
     const fr_view *result; /* int64, contiguous, and as long as there are positions */
 } fr_positions_args;
 
-/* A stable sort of real values along the last axis. NaN is the greatest, and both zeros are equal. */
+/* A stable sort of real values along the last axis. NaN is the greatest, and both zeros are equal.
+ */
 typedef struct fr_sort_args {
     size_t size;
     const fr_view *source;
@@ -258,7 +262,7 @@ typedef struct fr_search_args {
 typedef struct fr_normalize_args {
     size_t size;
     int32_t kind;
-    float epsilon; /* these three are for FR_LAYER_NORM */
+    float epsilon;                /* these three are for FR_LAYER_NORM */
     const fr_view *weight, *bias; /* float32 vectors, or NULL */
     const fr_view *source, *result;
 } fr_normalize_args;

@@ -61,7 +61,9 @@ static PyObject *get_matrix_transpose(PyObject *self, void *Py_UNUSED(closure)) 
 
 static PyObject *get_transpose(PyObject *self, void *closure) {
     if (fr_tensor_ndim(tensor_of(self)) != 2)
-        return PyErr_Format(PyExc_ValueError, "T needs an array with 2 axes, not %d; use mT or permute_dims", fr_tensor_ndim(tensor_of(self)));
+        return PyErr_Format(PyExc_ValueError,
+                            "T needs an array with 2 axes, not %d; use mT or permute_dims",
+                            fr_tensor_ndim(tensor_of(self)));
     return get_matrix_transpose(self, closure);
 }
 
@@ -98,7 +100,8 @@ static PyObject *to_device(PyObject *self, PyObject *args, PyObject *kwargs) {
     if (stream != Py_None)
         return PyErr_Format(PyExc_ValueError,
                             "to_device: stream must be None; pass a Queue as the device instead");
-    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, queue, FR_COPY_IF_NEEDED);
+    return place_array(fr_tensor_retain(tensor_of(self)), FR_DTYPE_DEFAULT, queue,
+                       FR_COPY_IF_NEEDED);
 }
 
 static PyObject *copy_array(PyObject *self, PyObject *Py_UNUSED(memo)) {
@@ -122,7 +125,7 @@ static PyObject *as_numpy(PyObject *self, PyObject *args, PyObject *kwargs) {
         return PyErr_Format(PyExc_ValueError,
                             "NumPy has no bfloat16, so the array needs a copy, as float32");
     tensor = copy == FR_COPY_ALWAYS ? convert_tensor(tensor, FR_DTYPE_DEFAULT, NULL)
-                                 : fr_tensor_retain(tensor);
+                                    : fr_tensor_retain(tensor);
     return tensor ? export_to_numpy(tensor) : NULL;
 }
 
@@ -142,7 +145,8 @@ static PyMethodDef methods[] = {
     {"to_device", WITH_KEYWORDS(to_device),
      "to_device($self, device, /, *, stream=None)\n--\n\n"
      "The array on another device or queue. Within a device, memory is shared."},
-    {"__array_namespace__", WITH_KEYWORDS(array_namespace), "__array_namespace__($self, /, *, api_version=None)\n--\n\n"},
+    {"__array_namespace__", WITH_KEYWORDS(array_namespace),
+     "__array_namespace__($self, /, *, api_version=None)\n--\n\n"},
     {"__complex__", array_complex, METH_NOARGS, "__complex__($self, /)\n--\n\n"},
     {"__format__", array_format, METH_O, "__format__($self, format_spec, /)\n--\n\n"},
     {"__copy__", copy_array, METH_NOARGS, NULL},
@@ -158,7 +162,8 @@ static PyMethodDef methods[] = {
 enum { MOST_SLOTS = 64 };
 
 static PyType_Slot slots[MOST_SLOTS] = {
-    {Py_tp_doc, "An array on a device, as the Array API standard describes. Make one with asarray."},
+    {Py_tp_doc,
+     "An array on a device, as the Array API standard describes. Make one with asarray."},
     {Py_tp_str, array_str},
     {Py_bf_getbuffer, array_buffer},
     {Py_tp_dealloc, array_dealloc},

@@ -73,6 +73,15 @@ static fr_tensor *adopt(const DLTensor *source, const char *name, fr_host_array 
     return tensor;
 }
 
+fr_tensor *import_torch_storage(const DLTensor *source, const char *name) {
+    int64_t strides[FR_MAX_DIMS];
+    fr_host_array layout;
+    if (describe(source, name, strides, &layout) < 0)
+        return NULL;
+    return view_torch_storage(source->device.device_id,
+                              (uintptr_t)source->data + source->byte_offset, &layout, name);
+}
+
 fr_tensor *import_managed(DLManagedTensorVersioned *managed, const char *name) {
     if (managed->version.major != DLPACK_MAJOR_VERSION) {
         PyErr_Format(PyExc_BufferError, "%s uses DLPack %u, but Ferrule reads version %d", name,

@@ -19,4 +19,7 @@ static inline DLDataType dlpack_dtype(fr_dtype dtype) {
     return (DLDataType){codes[dtype], (uint8_t)(8 * fr_dtype_size(dtype)), 1};
 }
 
+/* A view of what PyTorch describes as a kDLExtDev tensor. */
+fr_tensor *import_torch_storage(const DLTensor *source, const char *name);
+
 #endif

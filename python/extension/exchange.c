@@ -55,6 +55,8 @@ fr_tensor *import_dlpack_object(PyObject *object, import_request *request) {
 }
 
 PyObject *export_tensor(fr_tensor *tensor, array_kind kind) {
+    if (kind == KIND_TORCH_DEVICE)
+        return export_to_torch_device(tensor);
     if (kind == KIND_TORCH && torch_has_device(tensor))
         return export_to_torch(tensor);
     return kind == KIND_FERRULE || !is_on_cpu(tensor) ? array_object(tensor)

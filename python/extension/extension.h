@@ -95,7 +95,8 @@ int add_analysis(PyObject *module);
 
 /* ---- exchange.c ---- */
 
-typedef enum array_kind { KIND_NUMPY, KIND_FERRULE, KIND_TORCH } array_kind;
+/* The last is a tensor on PyTorch's "ferrule" device. */
+typedef enum array_kind { KIND_NUMPY, KIND_FERRULE, KIND_TORCH, KIND_TORCH_DEVICE } array_kind;
 
 typedef enum import_purpose {
     IMPORT_VALUES, /* read it, through a copy if need be */
@@ -158,12 +159,26 @@ PyObject *array_dlpack_device(PyObject *self, PyObject *unused);
 bool is_torch_tensor(PyObject *object);
 /* Whether the object is a torch.<type_name>, such as "dtype". */
 bool is_torch_instance(PyObject *object, const char *type_name);
-fr_tensor *import_torch(PyObject *object, const import_request *request);
+fr_tensor *import_torch(PyObject *object, import_request *request);
+/* The memory of a tensor on the ferrule device, whatever its history and its lazy signs. */
+fr_tensor *view_torch_device(PyObject *object);
+/* Takes over `managed`, even on failure. */
+PyObject *torch_tensor_of(struct DLManagedTensorVersioned *managed);
 bool torch_has_device(const fr_tensor *tensor);
 /* Takes over the reference, even on failure. */
 PyObject *export_to_torch(fr_tensor *tensor);
 /* Tells autograd that a tensor has been overwritten. */
 int note_torch_write(PyObject *object);
+
+/* ---- torch_device.c and torch_guard.c ---- */
+
+int add_torch_guard(PyObject *module);
+int add_torch_device(PyObject *module);
+/* What PyTorch calls an address on its device `index`. */
+fr_tensor *view_torch_storage(int index, uint64_t address, const fr_host_array *layout,
+                              const char *name);
+/* Takes over the reference, even on failure. */
+PyObject *export_to_torch_device(fr_tensor *tensor);
 
 /* ---- One file for each type or family of functions ---- */
 

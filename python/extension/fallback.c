@@ -34,7 +34,13 @@ static PyObject *set_fallback(PyObject *Py_UNUSED(module), PyObject *args, PyObj
     Py_RETURN_NONE;
 }
 
+static PyObject *get_fallback(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    const char *mode;
+    return check(fr_get_fallback(&mode)) < 0 ? NULL : PyUnicode_FromString(mode);
+}
+
 static PyMethodDef functions[] = {
+    {"get_fallback", get_fallback, METH_NOARGS, "get_fallback()\n--\n\n'warn' or 'error'."},
     {"fallbacks", fallbacks, METH_NOARGS,
      "fallbacks()\n--\n\nThe calls that the CPU has served for other devices, by (operation, "
      "device)."},

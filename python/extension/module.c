@@ -63,7 +63,9 @@ PyMODINIT_FUNC PyInit__core(void) {
         add_creation(module) < 0 || add_linear(module) < 0 || add_fc(module) < 0 ||
         add_parts(module) < 0 || add_fallback(module) < 0 || add_pickling(module) < 0 ||
         add_calibration(module) < 0 || add_histograms(module) < 0 ||
-        add_histogram_state(module) < 0 || add_elementwise(module) < 0 || add_constructors(module) < 0 || add_manipulation(module) < 0 || add_analysis(module) < 0)
+        add_histogram_state(module) < 0 || add_elementwise(module) < 0 ||
+        add_constructors(module) < 0 || add_manipulation(module) < 0 || add_analysis(module) < 0 ||
+        add_torch_device(module) < 0 || add_torch_guard(module) < 0)
         Py_CLEAR(module);
     return module;
 }

@@ -21,7 +21,8 @@ static const struct {
 };
 
 int start_numpy(void) {
-    PyObject *exceptions = PyArray_ImportNumPyAPI() < 0 ? NULL : PyImport_ImportModule("numpy.exceptions");
+    PyObject *exceptions =
+        PyArray_ImportNumPyAPI() < 0 ? NULL : PyImport_ImportModule("numpy.exceptions");
     axis_error = exceptions ? PyObject_GetAttrString(exceptions, "AxisError") : NULL;
     Py_XDECREF(exceptions);
     return axis_error ? 0 : -1;

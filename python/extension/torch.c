@@ -139,25 +139,47 @@ static fr_tensor *import_in_order(PyObject *object, int index, const import_requ
     return tensor;
 }
 
-static fr_tensor *import_plain(PyObject *object, const import_request *request) {
+fr_tensor *view_torch_device(PyObject *object) {
+    DLTensor described;
+    if (!is_torch_tensor(object) || !exchange) {
+        fail_for_type(PyExc_TypeError, "%s must be a tensor, not %U", "an operand", object);
+        return NULL;
+    }
+    if (exchange->dltensor_from_py_object_no_sync(object, &described) != 0) {
+        add_context(PyExc_BufferError, "a tensor", "cannot be read from PyTorch");
+        return NULL;
+    }
+    if (described.device.device_type == kDLExtDev)
+        return import_torch_storage(&described, "a tensor");
+    PyErr_SetString(PyExc_ValueError, "a tensor is not on the ferrule device");
+    return NULL;
+}
+
+static fr_tensor *import_plain(PyObject *object, import_request *request) {
     DLManagedTensorVersioned *managed;
-    bool is_exported = exchange && !request->to_cpu &&
-                       exchange->managed_tensor_from_py_object_no_sync(object, &managed) == 0;
-    if (is_exported && is_in_order(managed, request->name))
+    bool is_exported =
+        exchange && exchange->managed_tensor_from_py_object_no_sync(object, &managed) == 0;
+    if (is_exported && managed->dl_tensor.device.device_type == kDLExtDev) {
+        request->kind = KIND_TORCH_DEVICE;
+        fr_tensor *view = import_torch_storage(&managed->dl_tensor, request->name);
+        release_quietly((void (*)(void *))managed->deleter, managed);
+        return view;
+    }
+    if (is_exported && !request->to_cpu && is_in_order(managed, request->name))
         return import_managed(managed, request->name);
     /* For a tensor that cannot be exported, the slower route also has the clearer message. */
     PyErr_Clear();
     int index = is_exported ? managed->dl_tensor.device.device_id : 0;
     if (is_exported)
         managed->deleter(managed);
-    fr_tensor *tensor =
-        is_exported ? import_in_order(object, index, request) : import_dlpack(object, request);
+    fr_tensor *tensor = is_exported && !request->to_cpu ? import_in_order(object, index, request)
+                                                        : import_dlpack(object, request);
     if (!tensor)
         add_context(PyExc_BufferError, request->name, "cannot be read from PyTorch");
     return tensor;
 }
 
-fr_tensor *import_torch(PyObject *object, const import_request *request) {
+fr_tensor *import_torch(PyObject *object, import_request *request) {
     Py_INCREF(object);
     fr_tensor *tensor = make_plain(&object, request) == 0 ? import_plain(object, request) : NULL;
     Py_DECREF(object);
@@ -167,6 +189,14 @@ fr_tensor *import_torch(PyObject *object, const import_request *request) {
 bool torch_has_device(const fr_tensor *tensor) {
     int type = fr_device_dlpack_type(fr_queue_device(fr_tensor_queue(tensor)));
     return type == kDLCPU || type == kDLCUDA;
+}
+
+PyObject *torch_tensor_of(DLManagedTensorVersioned *managed) {
+    void *object;
+    if (torch_is_imported() && exchange)
+        return exchange->managed_tensor_to_py_object_no_sync(managed, &object) == 0 ? object : NULL;
+    managed->deleter(managed);
+    return PyErr_Format(PyExc_ImportError, "this needs PyTorch 2.10 or later to be imported");
 }
 
 PyObject *export_to_torch(fr_tensor *tensor) {
@@ -180,9 +210,7 @@ PyObject *export_to_torch(fr_tensor *tensor) {
         return NULL;
     }
     DLManagedTensorVersioned *managed = export_managed(tensor, has_streams ? &stream : NULL);
-    void *object;
-    return managed && exchange->managed_tensor_to_py_object_no_sync(managed, &object) == 0 ? object
-                                                                                           : NULL;
+    return managed ? torch_tensor_of(managed) : NULL;
 }
 
 int note_torch_write(PyObject *object) {

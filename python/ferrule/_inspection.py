@@ -97,7 +97,9 @@ class Info:
             "indexing": _core.int64,
         }
 
-    def dtypes(self, *, device: Device | str | None = None, kind: Kind | None = None) -> dict[str, DType]:
+    def dtypes(
+        self, *, device: Device | str | None = None, kind: Kind | None = None
+    ) -> dict[str, DType]:
         """Those of the standard, which has no 16-bit floats."""
         Device(device or "cpu")
         return {

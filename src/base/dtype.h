@@ -38,7 +38,10 @@ static inline fr_dtype fr_part_dtype(fr_dtype dtype) {
 
 /* The type that an fr_constant has, beside values of `dtype`. */
 static inline fr_dtype fr_constant_dtype(fr_dtype dtype) {
-    return dtype > FR_FLOAT64 ? FR_COMPLEX128 : dtype >= FR_FLOAT16 ? FR_FLOAT64 : dtype == FR_UINT64 ? FR_UINT64 : FR_INT64;
+    return dtype > FR_FLOAT64    ? FR_COMPLEX128
+           : dtype >= FR_FLOAT16 ? FR_FLOAT64
+           : dtype == FR_UINT64  ? FR_UINT64
+                                 : FR_INT64;
 }
 
 /* Fails with a message that starts with `name` unless `dtype` is one of the fifteen. */

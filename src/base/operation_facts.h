@@ -18,7 +18,9 @@ typedef struct fr_operation_facts {
 extern const fr_operation_facts fr_operations[FR_OP_END];
 
 static inline fr_dtype fr_result_dtype(fr_operation operation, fr_dtype dtype) {
-    return fr_operations[operation].result == FR_GIVES_TRUTH ? FR_BOOL : fr_operations[operation].result == FR_GIVES_PART ? fr_part_dtype(dtype) : dtype;
+    return fr_operations[operation].result == FR_GIVES_TRUTH  ? FR_BOOL
+           : fr_operations[operation].result == FR_GIVES_PART ? fr_part_dtype(dtype)
+                                                              : dtype;
 }
 
 #endif

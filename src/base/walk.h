@@ -37,7 +37,8 @@ void fr_walk_start(fr_walk *walk, int ndim, int count, const fr_view *const *vie
 
 /* The same for views that broadcast to the first's shape. With `follows_memory`, the axes are taken
  * in the order in which the first lies in memory. */
-void fr_walk_broadcast(fr_walk *walk, int ndim, int count, const fr_view *const *views, bool follows_memory);
+void fr_walk_broadcast(fr_walk *walk, int ndim, int count, const fr_view *const *views,
+                       bool follows_memory);
 
 /* A view's stride along an axis of a shape with `ndim` of them, to which it broadcasts. */
 static inline int64_t fr_broadcast_stride(const fr_view *view, int ndim, int axis) {
@@ -53,7 +54,8 @@ static inline fr_view fr_view_without_first_axis(const fr_view *view) {
     return rest;
 }
 
-/* Two views of one's axes: those that a mask leaves, which has the offset, and those that it takes. */
+/* Two views of one's axes: those that a mask leaves, which has the offset, and those that it takes.
+ */
 typedef struct fr_axes_apart {
     fr_view kept, taken;
     int64_t shapes[2][FR_MAX_DIMS], strides[2][FR_MAX_DIMS];

@@ -183,7 +183,8 @@ static fr_status compute(const fr_launch *launch, const fr_device *device, stand
         cpu->device->backend->find_primitive(0, launch->primitive)->run(cpu->target, &own->args));
     for (const struct slot *slot = own->slots; slot < own->slots + own->count; slot++)
         if (slot->use & WHOLE_SPAN)
-            FR_TRY(fr_upload((fr_tensor *)slot->original, (const char *)fr_tensor_data(slot->mirror) + slot->original->low));
+            FR_TRY(fr_upload((fr_tensor *)slot->original,
+                             (const char *)fr_tensor_data(slot->mirror) + slot->original->low));
         else if (slot->use & WRITES)
             FR_TRY(fr_upload_mirror(slot->mirror, slot->original));
     return FR_OK;

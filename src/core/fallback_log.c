@@ -40,11 +40,23 @@ void fr_set_fallback_warner(fr_fallback_warner warner) {
     atomic_store(&warn, warner);
 }
 
+static fr_status find_mode(mode *known) {
+    *known = atomic_load(&current);
+    const char *setting = *known ? NULL : getenv("FERRULE_FALLBACK");
+    return setting && *setting ? parse("FERRULE_FALLBACK", setting, known) : FR_OK;
+}
+
+fr_status fr_get_fallback(const char **mode_name) {
+    FR_REQUIRE("get_fallback", mode_name);
+    mode known;
+    FR_TRY(find_mode(&known));
+    *mode_name = known == ERROR ? "error" : "warn";
+    return FR_OK;
+}
+
 fr_status fr_allow_fallback(const fr_device *device) {
-    mode known = atomic_load(&current);
-    const char *setting = known ? NULL : getenv("FERRULE_FALLBACK");
-    if (setting && *setting)
-        FR_TRY(parse("FERRULE_FALLBACK", setting, &known));
+    mode known;
+    FR_TRY(find_mode(&known));
     if (known == ERROR)
         return fr_fail(FR_UNSUPPORTED,
                        "%s has no kernel for this case, and fallback to the CPU is set to 'error'",

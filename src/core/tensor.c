@@ -296,6 +296,12 @@ uint32_t fr_tensor_flags(const fr_tensor *tensor) {
     return tensor->view.flags;
 }
 
+bool fr_tensor_shares_memory(const fr_tensor *tensor) {
+    const fr_buffer *buffer = tensor->buffer;
+    return tensor->count > 0 &&
+           (atomic_load(&buffer->references) > 1 || !buffer->allocated || buffer->release);
+}
+
 fr_queue *fr_tensor_queue(const fr_tensor *tensor) {
     return tensor->queue;
 }

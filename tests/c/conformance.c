@@ -6,7 +6,8 @@
 
 int main(int argc, char **argv) {
     fr_device *device;
-    if (fr_device_parse(argc > 1 ? argv[1] : "cpu", &device) != FR_OK || fr_set_fallback("error") != FR_OK) {
+    if (fr_device_parse(argc > 1 ? argv[1] : "cpu", &device) != FR_OK ||
+        fr_set_fallback("error") != FR_OK) {
         puts(fr_last_error());
         return 1;
     }

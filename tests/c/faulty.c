@@ -192,6 +192,8 @@ static fr_status run_histogram(fr_target target, const void *untyped) {
 
 static fr_status run_matmul(fr_target target, const void *untyped) {
     const fr_matmul_args *args = untyped;
+    if (args->a->dtype != FR_INT8)
+        return FR_UNSUPPORTED;
     queue_wait(target);
     int32_t *result = data_of(args->result), least = has("negate") ? -127 : -128;
     for (int64_t i = 0, columns = args->b->shape[0]; i < args->a->shape[0] * columns; i++) {
@@ -253,7 +255,8 @@ const fr_backend *ferrule_plugin(const fr_host *given) {
                            DLPACK_EXTENSION,
                            export_memory,
                            import_memory,
-                           export_queue};
+                           export_queue,
+                           0};
     host = given;
     return &backend;
 }

@@ -99,7 +99,10 @@ def test_several_axes_in_one_pass(device, bins):
 
 
 def test_threads_share_a_layer_across_queues(device):
-    layer, x = fr.Linear(normal(64, 64) / 8, device=device), fr.asarray(normal(9, 64), device=device)
+    layer, x = (
+        fr.Linear(normal(64, 64) / 8, device=device),
+        fr.asarray(normal(9, 64), device=device),
+    )
 
     def work(queue):
         y = x.to_device(queue)

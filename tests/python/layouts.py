@@ -32,7 +32,9 @@ def laid_out(random, x, device):
     order = random.permutation(x.ndim) if random.random() < 0.5 else np.arange(x.ndim)
     steps = random.choice([1, 1, 1, 1, -1, 2, -3], x.ndim)
     stored = x.transpose(order)
-    room = np.zeros([n * abs(step) + (step == 2) for n, step in zip(stored.shape, steps, strict=True)], x.dtype)
+    room = np.zeros(
+        [n * abs(step) + (step == 2) for n, step in zip(stored.shape, steps, strict=True)], x.dtype
+    )
     if device == "cpu" and random.random() < 0.15:
         room = np.zeros(room.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(room.shape)
     key = (*(slice(1 if step == 2 else None, None, int(step)) for step in steps), ...)
@@ -48,6 +50,8 @@ def assert_matches(got, expected, ulps=0, scale=0.0):
         limits = np.finfo(got.dtype)
         tolerance = ulps * float(limits.eps)
         with np.errstate(all="ignore"):
-            np.testing.assert_allclose(got, expected, tolerance, tolerance * scale + float(limits.tiny))
+            np.testing.assert_allclose(
+                got, expected, tolerance, tolerance * scale + float(limits.tiny)
+            )
     else:
         np.testing.assert_array_equal(got, expected)

@@ -13,10 +13,23 @@ import torch
 import ferrule as fr
 from layouts import COMPLEXES, DTYPES, FLOATS, INTEGERS, assert_matches, laid_out, values
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:(numpy|array_api_strict|test_array_api|layouts)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning:(numpy|array_api_strict|test_array_api|layouts)"
+)
 
 # Short rows, long ones, tiles, and enough for several threads.
-SHAPES = [(), (1,), (0, 3), (37,), (300, 3), (3, 1100), (5, 1, 70), (150, 140), (2, 3, 4, 5), (40_001,)]
+SHAPES = [
+    (),
+    (1,),
+    (0, 3),
+    (37,),
+    (300, 3),
+    (3, 1100),
+    (5, 1, 70),
+    (150, 140),
+    (2, 3, 4, 5),
+    (40_001,),
+]
 ELEMENTWISE = sorted(
     name
     for name, function in vars(strict._elementwise_functions).items()
@@ -40,7 +53,9 @@ def pair(random, device):
 
 def is_standard(name, *arrays):
     try:
-        getattr(strict, name)(*(strict.asarray(x.astype("f4") if x.dtype == "f2" else x) for x in arrays))
+        getattr(strict, name)(
+            *(strict.asarray(x.astype("f4") if x.dtype == "f2" else x) for x in arrays)
+        )
     except TypeError:
         return False
     return True
@@ -60,7 +75,9 @@ def test_elementwise(pair, device, name):
         # Wider, so that the reference's own error does not count.
         wide = {"f": np.float64, "c": np.complex128}.get(np.dtype(dtype).kind, dtype)
         wide = dtype if name == "nextafter" else wide
-        expected = getattr(np, name)(*(x.astype(wide) for x in theirs)).astype(getattr(np, name)(*theirs).dtype)
+        expected = getattr(np, name)(*(x.astype(wide) for x in theirs)).astype(
+            getattr(np, name)(*theirs).dtype
+        )
         if name == "floor_divide" and dtype in FLOATS:  # where the standard parts from Python
             is_infinite = np.isinf(theirs[0]) | np.isinf(theirs[1])
             expected = np.where(is_infinite, np.floor(theirs[0] / theirs[1]), expected)
@@ -77,7 +94,9 @@ def test_broadcasting_and_promotion_in_any_layout(pair, random, shape):
     for _ in range(25):
         first, second = random.choice(DTYPES[1:], 2)
         a, ours_a = pair(shape, first)
-        b, ours_b = pair([n if random.random() < 0.7 else 1 for n in shape[random.integers(2) :]], second)
+        b, ours_b = pair(
+            [n if random.random() < 0.7 else 1 for n in shape[random.integers(2) :]], second
+        )
         mask, ours_mask = pair(shape[-1:], "bool")
         assert_matches(ours_b - ours_a, b - a)
         assert_matches(ours_a == ours_b, a == b)
@@ -94,7 +113,9 @@ def test_promotion_tables():
             assert fr.can_cast(a, b) == strict.can_cast(getattr(strict, a), getattr(strict, b))
     for dtype, number in itertools.product(DTYPES, (True, 1, 1.0, 1j)):
         assert fr.result_type(number, dtype).name == np.result_type(dtype, number).name
-    assert fr.result_type(fr.bfloat16, fr.float16) == fr.result_type("bfloat16", "int16") == fr.float32
+    assert (
+        fr.result_type(fr.bfloat16, fr.float16) == fr.result_type("bfloat16", "int16") == fr.float32
+    )
 
 
 def test_the_namespace_has_the_standards_names_and_signatures():
@@ -105,7 +126,11 @@ def test_the_namespace_has_the_standards_names_and_signatures():
         assert name in fr.__all__
         if inspect.isfunction(theirs):
             named = [
-                [p.name for p in inspect.signature(f).parameters.values() if p.kind == p.KEYWORD_ONLY]
+                [
+                    p.name
+                    for p in inspect.signature(f).parameters.values()
+                    if p.kind == p.KEYWORD_ONLY
+                ]
                 for f in (ours, theirs)
             ]
             assert named[0] == named[1], name
@@ -159,10 +184,14 @@ def all_axes(ndim):
 
 @pytest.mark.parametrize("shape", [*SHAPES, (700, 200), (30_000, 5)], ids=str)
 def test_reductions(pair, shape):
-    for dtype, axis in itertools.product(["bool", "int8", "uint64", "float16", "float32", "complex128"], all_axes(len(shape))):
+    for dtype, axis in itertools.product(
+        ["bool", "int8", "uint64", "float16", "float32", "complex128"], all_axes(len(shape))
+    ):
         x, ours = pair(shape, dtype)
         wide = x.astype(np.result_type(x, np.float64))
-        assert_matches(fr.count_nonzero(ours, axis=axis), np.asarray(np.count_nonzero(x, axis=axis), np.int64))
+        assert_matches(
+            fr.count_nonzero(ours, axis=axis), np.asarray(np.count_nonzero(x, axis=axis), np.int64)
+        )
         assert_matches(fr.all(ours, axis=axis, keepdims=True), np.all(x, axis=axis, keepdims=True))
         assert_matches(fr.any(ours == 0, axis=axis), np.any(x == 0, axis=axis))
         if x.dtype.kind in "biu":
@@ -173,13 +202,19 @@ def test_reductions(pair, shape):
             assert_matches(fr.sum(ours, axis=axis), wide.sum(axis).astype(dtype), 2, size)
         if x.size:
             size = np.abs(wide).max()
-            assert_matches(fr.mean(ours, axis=axis), wide.mean(axis).astype(x.mean().dtype), 64, size)
-            assert_matches(fr.std(ours, axis=axis), wide.std(axis).astype(x.mean().real.dtype), 512, size)
+            assert_matches(
+                fr.mean(ours, axis=axis), wide.mean(axis).astype(x.mean().dtype), 64, size
+            )
+            assert_matches(
+                fr.std(ours, axis=axis), wide.std(axis).astype(x.mean().real.dtype), 512, size
+            )
 
 
 @pytest.mark.parametrize("shape", [*SHAPES[3:], (700, 200), (30_000, 5)], ids=str)
 def test_extremes(pair, random, device, shape):
-    for dtype, axis in itertools.product(["bool", "int8", "uint32", "int64", *FLOATS], [None, *range(len(shape))]):
+    for dtype, axis in itertools.product(
+        ["bool", "int8", "uint32", "int64", *FLOATS], [None, *range(len(shape))]
+    ):
         x, ours = pair(shape, dtype)
         if dtype == "float32":
             x.flat[random.integers(x.size, size=3)] = np.nan
@@ -202,19 +237,29 @@ def test_sums_do_not_depend_on_the_threads(set_threads, random):
     results = []
     for count in (1, 2, 5):
         set_threads(count)
-        results.append(fr.concat([fr.sum(x, axis=axis) for axis in (None, 0, 1)] + [x @ x[0], x[:9] @ x.T], axis=None))
+        results.append(
+            fr.concat(
+                [fr.sum(x, axis=axis) for axis in (None, 0, 1)] + [x @ x[0], x[:9] @ x.T], axis=None
+            )
+        )
     assert all(fr.all(result == results[0]) for result in results)
 
 
 @pytest.mark.parametrize("shape", SHAPES[1:], ids=str)
 def test_running_totals_and_differences(pair, shape):
-    for dtype, axis in itertools.product(["bool", "int16", "uint64", "float32", "complex128"], range(len(shape))):
+    for dtype, axis in itertools.product(
+        ["bool", "int16", "uint64", "float32", "complex128"], range(len(shape))
+    ):
         x, ours = pair(shape, dtype)
         options = {"axis": axis, "include_initial": dtype == "int16"}
         expected = np.cumulative_sum(x.astype("f8") if dtype == "float32" else x, **options)
-        assert_matches(fr.cumulative_sum(ours, **options), expected.astype(x.sum().dtype), 2, 4 * x.size)
+        assert_matches(
+            fr.cumulative_sum(ours, **options), expected.astype(x.sum().dtype), 2, 4 * x.size
+        )
         if x.dtype.kind in "iu":
-            assert_matches(fr.cumulative_prod(ours | 1, **options), np.cumulative_prod(x | 1, **options))
+            assert_matches(
+                fr.cumulative_prod(ours | 1, **options), np.cumulative_prod(x | 1, **options)
+            )
         assert_matches(fr.diff(ours, axis=axis, n=2, append=ours), np.diff(x, 2, axis, append=x))
 
 
@@ -225,7 +270,9 @@ def random_key(random, shape):
         if kind == 0:
             key.append(int(random.integers(-n, n)))
         elif kind == 1:
-            key.append(random.integers(-n, n, [(count,), (2, 1), ()][random.integers(3)]).astype("i2"))
+            key.append(
+                random.integers(-n, n, [(count,), (2, 1), ()][random.integers(3)]).astype("i2")
+            )
         elif kind == 2 and not any(isinstance(k, np.ndarray) for k in key):
             mask = random.random(shape[axis : axis + random.integers(3)]) < 0.5
             key.append(np.asarray(mask))
@@ -239,7 +286,9 @@ def random_key(random, shape):
             key += [random.integers(m, size=count) for m in shape[axis + 1 :]]
             break
         else:
-            ends = [None if random.random() < 0.4 else int(random.integers(-n - 2, n + 2)) for _ in "ab"]
+            ends = [
+                None if random.random() < 0.4 else int(random.integers(-n - 2, n + 2)) for _ in "ab"
+            ]
             key.append(slice(*ends, int(random.choice([1, 1, 2, -1, -3]))))
         axis += 1
     return tuple(key)
@@ -251,7 +300,9 @@ def test_indexing_follows_numpy(pair, random, device, dtype):
         shape = random.integers(1, 7, random.integers(5)).tolist()
         x, ours = pair(shape, dtype)
         key = random_key(random, shape)
-        placed = tuple(fr.asarray(k, device=device) if isinstance(k, np.ndarray) else k for k in key)
+        placed = tuple(
+            fr.asarray(k, device=device) if isinstance(k, np.ndarray) else k for k in key
+        )
         assert_matches(ours[placed], x[key])
         # An element that is named twice gets the same value both times.
         other, others = pair(shape, dtype)
@@ -272,7 +323,9 @@ def test_picking_from_large_arrays(pair, random, device):
         indices = random.integers(-300, 300, x.shape)
         placed = laid_out(random, indices, device)
         assert_matches(fr.take(ours, placed[0], axis=axis), np.take(x, indices[0], axis))
-        assert_matches(fr.take_along_axis(ours, placed, axis=axis), np.take_along_axis(x, indices, axis))
+        assert_matches(
+            fr.take_along_axis(ours, placed, axis=axis), np.take_along_axis(x, indices, axis)
+        )
 
 
 @pytest.mark.parametrize("dtype", DTYPES[:-2])
@@ -283,7 +336,9 @@ def test_sorting_is_stable(pair, random, device, dtype):
         for axis, descending in itertools.product(range(x.ndim), (False, True)):
             order = np.argsort(x, axis, stable=True)
             if descending:
-                order = np.flip(x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, stable=True), axis)
+                order = np.flip(
+                    x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, stable=True), axis
+                )
             options = {"axis": axis, "descending": descending}
             assert_matches(fr.argsort(ours, **options), order)
             expected = np.take_along_axis(x, order, axis)
@@ -294,7 +349,15 @@ def test_sorting_is_stable(pair, random, device, dtype):
 def test_sorting_awkward_orders(device):
     ramp = np.arange(50_000)
     close = (1 + ramp[::-1] % 1000 * 2.0**-52) * np.where(ramp % 7, 1, -1e300)
-    for x in (ramp, ramp[::-1], ramp % 2, 0 * ramp + (2**63 - 1), np.r_[ramp, ramp[::-1]], close, -np.r_[np.nan, ramp]):
+    for x in (
+        ramp,
+        ramp[::-1],
+        ramp % 2,
+        0 * ramp + (2**63 - 1),
+        np.r_[ramp, ramp[::-1]],
+        close,
+        -np.r_[np.nan, ramp],
+    ):
         assert_matches(fr.sort(fr.asarray(x, device=device)), np.sort(x))
         assert_matches(fr.argsort(fr.asarray(x, device=device)), np.argsort(x, stable=True))
 
@@ -340,7 +403,11 @@ def test_infinities_in_a_product_stay_in_their_row_and_column(device):
 
 
 def test_the_rest_against_the_reference_implementation(pair, device):
-    (x, ours), (v, vector), (z, complexes) = pair((3, 4, 5), "int32"), pair((5,), "int16"), pair((4, 5), "complex128")
+    (x, ours), (v, vector), (z, complexes) = (
+        pair((3, 4, 5), "int32"),
+        pair((5,), "int16"),
+        pair((4, 5), "complex128"),
+    )
     for call in [
         lambda xp, x, v, z: xp.concat([x, x[:, :1, :]], axis=1),
         lambda xp, x, v, z: xp.concat([x, v], axis=None),
@@ -383,7 +450,9 @@ def test_softmax_and_layer_norm(pair, shape, dtype):
 
 
 def test_softmax_and_layer_norm_at_the_extremes(device):
-    x = np.float32([[1e30, 0, -1e30], [0, -np.inf, 0], [np.nan, 0, 1], [-np.inf] * 3, [np.inf, 0, 0]])
+    x = np.float32(
+        [[1e30, 0, -1e30], [0, -np.inf, 0], [np.nan, 0, 1], [-np.inf] * 3, [np.inf, 0, 0]]
+    )
     assert_matches(fr.softmax(fr.asarray(x, device=device)), torch.tensor(x).softmax(-1))
     far = fr.asarray(np.float32([1e6 - 1, 1e6 + 1] * 500), device=device)
     assert_matches(fr.layer_norm(far, eps=0), np.float32([-1, 1] * 500), 1)

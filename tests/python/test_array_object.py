@@ -18,7 +18,9 @@ def test_repr(device):
     assert repr(x) == f"Array([[1.5, 2. ],\n       [3. , 4. ]], dtype=bfloat16{where})"
     assert (str(x[0]), f"{x[0, 0]:.2f}", f"{x[1, 1]}") == ("[1.5, 2. ]", "1.50", "4.")
     huge = fr.broadcast_to(fr.arange(10**4, device=device), (10**9, 10**4))
-    assert repr(huge).endswith(f"..., 9997, 9998, 9999]], shape=(1000000000, 10000), dtype=int64{where})")
+    assert repr(huge).endswith(
+        f"..., 9997, 9998, 9999]], shape=(1000000000, 10000), dtype=int64{where})"
+    )
     assert repr(fr.zeros((0, 3), device=device)) == f"Array([], shape=(0, 3), dtype=float64{where})"
 
 
@@ -34,7 +36,10 @@ def test_the_buffer_protocol(dtype):
 
 
 def test_arrays_that_have_no_buffer():
-    for x, words in [(fr.ones(2, dtype="bfloat16"), "bfloat16"), (fr.ones(2, device="opencl"), "not on the CPU")]:
+    for x, words in [
+        (fr.ones(2, dtype="bfloat16"), "bfloat16"),
+        (fr.ones(2, device="opencl"), "not on the CPU"),
+    ]:
         with pytest.raises(BufferError, match=words):
             memoryview(x)
     assert memoryview(fr.asarray(b"ab")).readonly

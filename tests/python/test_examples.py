@@ -12,7 +12,7 @@ import embed
 import ferrule as fr
 from baseline import NUMPY
 from bert import Encoder, ferrule_on
-from reference import ROOT, run
+from reference import ROOT, run, run_python
 
 SENTENCES = embed.read_passages(embed.TEXT)
 
@@ -110,16 +110,18 @@ def test_the_c_example_builds_with_cmake_alone(c_build):
 @pytest.mark.parametrize(
     "page",
     [
-        ROOT / "README.md",
-        *(
-            ROOT / f"docs/{name}.md"
-            for name in ("linear", "arrays", "array-api", "histograms", "pytorch", "files", "devices")
-        ),
+        page
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+        if "```python" in page.read_text()
     ],
     ids=lambda p: p.name,
 )
-def test_python_in_the_docs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_python_in_the_docs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
-    exec("\n".join(blocks), {})
+    (tmp_path / "page.py").write_text("\n".join(blocks))
+    run_python(
+        "import os, runpy; os.chdir(os.environ['FOLDER']); runpy.run_path('page.py')",
+        FOLDER=tmp_path,
+        PYTHONWARNINGS="error",
+    )

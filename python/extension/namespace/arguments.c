@@ -3,7 +3,9 @@
 
 int to_tensor(PyObject *object, void *tensor) {
     fr_tensor *own = array_tensor(object);
-    *(fr_tensor **)tensor = own ? fr_tensor_retain(own) : import_tensor(object, &(import_request){"the argument", .purpose = IMPORT_INPUT});
+    *(fr_tensor **)tensor =
+        own ? fr_tensor_retain(own)
+            : import_tensor(object, &(import_request){"the argument", .purpose = IMPORT_INPUT});
     own = *(fr_tensor **)tensor;
     /* A result may be a view of it, and Arrays are in native byte order. */
     if (own && fr_tensor_flags(own) & FR_BYTE_SWAPPED) {
@@ -30,7 +32,9 @@ int to_tensors(PyObject *object, void *untyped) {
         return add_context(PyExc_TypeError, "arrays", "must be a sequence of arrays") == 0;
     size_t count = (size_t)PyTuple_Size(items);
     list->items = PyMem_Calloc(count + 1, sizeof(fr_tensor *));
-    while (list->items && list->count < count && to_tensor(PyTuple_GetItem(items, (Py_ssize_t)list->count), (void *)&list->items[list->count]))
+    while (list->items && list->count < count &&
+           to_tensor(PyTuple_GetItem(items, (Py_ssize_t)list->count),
+                     (void *)&list->items[list->count]))
         list->count++;
     Py_DECREF(items);
     return list->items ? list->count == count : PyErr_NoMemory() != NULL;
@@ -58,7 +62,9 @@ int read_number(PyObject *object, fr_value *value) {
     } else if (PyLong_Check(object)) {
         return read_whole(object, value);
     } else if (PyComplex_Check(object)) {
-        *value = (fr_value){NULL, {PyComplex_RealAsDouble(object), 0, FR_COMPLEX128}, PyComplex_ImagAsDouble(object)};
+        *value = (fr_value){NULL,
+                            {PyComplex_RealAsDouble(object), 0, FR_COMPLEX128},
+                            PyComplex_ImagAsDouble(object)};
     } else if (is_numpy_scalar(object)) {
         TENSOR(own);
         return to_tensor(object, &own) && check(fr_item(own, value)) == 0 ? 1 : -1;
@@ -73,10 +79,13 @@ PyObject *number_object(fr_value value) {
     if (number.dtype == FR_BOOL)
         return PyBool_FromLong(number.value != 0);
     if (number.dtype != FR_INT64)
-        return number.dtype == FR_FLOAT64 ? PyFloat_FromDouble(number.value) : PyComplex_FromDoubles(number.value, value.imaginary);
+        return number.dtype == FR_FLOAT64 ? PyFloat_FromDouble(number.value)
+                                          : PyComplex_FromDoubles(number.value, value.imaginary);
     if (number.value < 0)
         return PyLong_FromLongLong((long long)number.value + number.excess);
-    return PyLong_FromUnsignedLongLong((number.value < 0x1p64 ? (unsigned long long)number.value : 0) + (unsigned long long)number.excess);
+    return PyLong_FromUnsignedLongLong(
+        (number.value < 0x1p64 ? (unsigned long long)number.value : 0) +
+        (unsigned long long)number.excess);
 }
 
 int to_operand(PyObject *object, void *untyped) {
@@ -100,7 +109,8 @@ int to_number(PyObject *object, void *untyped) {
     if (!to_operand(object, own))
         return 0;
     const fr_tensor *given = own->value.tensor;
-    return !given || fr_tensor_ndim(given) > 0 || CHECK_WITHOUT_GIL(fr_item(given, &own->value)) == 0;
+    return !given || fr_tensor_ndim(given) > 0 ||
+           CHECK_WITHOUT_GIL(fr_item(given, &own->value)) == 0;
 }
 
 int to_integer(PyObject *object, void *integer) {
@@ -123,8 +133,11 @@ int to_integers(PyObject *object, void *untyped) {
     PyObject *items = PySequence_Tuple(object);
     Py_ssize_t count = items ? PyTuple_Size(items) : -1;
     if (count > FR_MAX_DIMS)
-        PyErr_Format(PyExc_ValueError, "an array has at most %d axes, but %zd are given", FR_MAX_DIMS, count);
-    for (list->count = 0; count <= FR_MAX_DIMS && list->count < count && to_integer(PyTuple_GetItem(items, list->count), &list->values[list->count]);)
+        PyErr_Format(PyExc_ValueError, "an array has at most %d axes, but %zd are given",
+                     FR_MAX_DIMS, count);
+    for (list->count = 0;
+         count <= FR_MAX_DIMS && list->count < count &&
+         to_integer(PyTuple_GetItem(items, list->count), &list->values[list->count]);)
         list->count++;
     Py_XDECREF(items);
     return list->count == count;

@@ -6,33 +6,41 @@ PyObject *apply_operation(fr_operation operation, PyObject *const *objects, PyOb
     OPERAND(b);
     OPERAND(c);
     const int count = fr_operation_operands(operation);
-    if (!to_operand(objects[0], &a) || (count > 1 && !to_operand(objects[1], &b)) || (count > 2 && !to_operand(objects[2], &c)))
+    if (!to_operand(objects[0], &a) || (count > 1 && !to_operand(objects[1], &b)) ||
+        (count > 2 && !to_operand(objects[2], &c)))
         return NULL;
     const fr_value values[] = {a.value, b.value, c.value};
-    const bool light = is_light(a.value.tensor) && is_light(b.value.tensor) && is_light(c.value.tensor);
+    const bool light =
+        is_light(a.value.tensor) && is_light(b.value.tensor) && is_light(c.value.tensor);
     if (!out)
         return ARRAY_FROM(light, fr_map, operation, values, NULL);
     fr_tensor *written = array_tensor(out);
-    return CHECK_UNLESS_LIGHT(light && is_light(written), fr_map(operation, values, written, NULL)) < 0 ? NULL : Py_NewRef(out);
+    return CHECK_UNLESS_LIGHT(light && is_light(written),
+                              fr_map(operation, values, written, NULL)) < 0
+               ? NULL
+               : Py_NewRef(out);
 }
 
 static PyObject *call(fr_operation operation, PyObject *const *args, Py_ssize_t count) {
     if (count == fr_operation_operands(operation))
         return apply_operation(operation, args, NULL);
-    return PyErr_Format(PyExc_TypeError, "%s takes %d positional arguments, not %zd", fr_operation_name(operation), fr_operation_operands(operation), count);
+    return PyErr_Format(PyExc_TypeError, "%s takes %d positional arguments, not %zd",
+                        fr_operation_name(operation), fr_operation_operands(operation), count);
 }
 
-#define DEFINE(id, ...) \
-    static PyObject *call_##id(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) { \
-        return call(FR_OP_##id, args, count); \
+#define DEFINE(id, ...)                                                            \
+    static PyObject *call_##id(PyObject *Py_UNUSED(module), PyObject *const *args, \
+                               Py_ssize_t count) {                                 \
+        return call(FR_OP_##id, args, count);                                      \
     }
 FR_OPERATIONS(DEFINE)
 
 #define SIGNATURE_1 "(x, /)"
 #define SIGNATURE_2 "(x1, x2, /)"
 #define SIGNATURE_3 "(x1, x2, x3, /)"
-#define METHOD(id, name, operands, ...) \
-    {#name, (PyCFunction)(void (*)(void))call_##id, METH_FASTCALL, #name SIGNATURE_##operands "\n--\n\n" #name " of each element."},
+#define METHOD(id, name, operands, ...)                            \
+    {#name, (PyCFunction)(void (*)(void))call_##id, METH_FASTCALL, \
+     #name SIGNATURE_##operands "\n--\n\n" #name " of each element."},
 
 static PyMethodDef from_table[] = {FR_OPERATIONS(METHOD){0}};
 
@@ -40,8 +48,10 @@ FUNCTION(clip) {
     TENSOR(x);
     OPERAND(least);
     OPERAND(most);
-    PARSE("O&|O&O&:clip", NAMES("", "min", "max"), to_tensor, &x, to_operand_or_none, &least, to_operand_or_none, &most);
-    return ARRAY_FROM(is_light(x), fr_clip, x, least.is_given ? &least.value : NULL, most.is_given ? &most.value : NULL);
+    PARSE("O&|O&O&:clip", NAMES("", "min", "max"), to_tensor, &x, to_operand_or_none, &least,
+          to_operand_or_none, &most);
+    return ARRAY_FROM(is_light(x), fr_clip, x, least.is_given ? &least.value : NULL,
+                      most.is_given ? &most.value : NULL);
 }
 
 static PyMethodDef others[] = {
@@ -51,5 +61,8 @@ static PyMethodDef others[] = {
 
 int add_elementwise(PyObject *module) {
     /* The rows' own clip is replaced, and their ramp serves only arange. */
-    return PyModule_AddFunctions(module, from_table) < 0 || PyObject_DelAttrString(module, "ramp") < 0 ? -1 : PyModule_AddFunctions(module, others);
+    return PyModule_AddFunctions(module, from_table) < 0 ||
+                   PyObject_DelAttrString(module, "ramp") < 0
+               ? -1
+               : PyModule_AddFunctions(module, others);
 }

@@ -41,7 +41,9 @@ void end_tensors(tensor_list *list);
 #define TENSOR(name) fr_tensor *name __attribute__((cleanup(end_tensor))) = NULL
 #define OPERAND(name) operand name __attribute__((cleanup(end_operand))) = {0}
 #define TENSORS(name) tensor_list name __attribute__((cleanup(end_tensors))) = {0}
-#define AXES(name) optional_integers name; (name).given = NULL
+#define AXES(name)          \
+    optional_integers name; \
+    (name).given = NULL
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 int to_tensor(PyObject *object, void *tensor);
@@ -63,15 +65,17 @@ int read_number(PyObject *object, fr_value *value);
 PyObject *number_object(fr_value value);
 
 /* Declares a function, and reads its arguments. The names are "" for those that have no keyword. */
-#define FUNCTION(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs)
+#define FUNCTION(name) \
+    static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs)
 #define NAMES(...) ((char *[]){__VA_ARGS__, NULL})
-#define PARSE(format, names, ...) \
-    do { \
+#define PARSE(format, names, ...)                                                   \
+    do {                                                                            \
         if (!PyArg_ParseTupleAndKeywords(args, kwargs, format, names, __VA_ARGS__)) \
-            return NULL; \
+            return NULL;                                                            \
     } while (0)
 /* An entry of a method table. */
-#define ENTRY(name, function, signature, about) {#name, WITH_KEYWORDS(function), #name signature "\n--\n\n" about}
+#define ENTRY(name, function, signature, about) \
+    { #name, WITH_KEYWORDS(function), #name signature "\n--\n\n" about }
 
 /* Letting other threads in costs as much as an operation on a small array does. */
 static inline bool is_light(const fr_tensor *tensor) {
@@ -81,9 +85,9 @@ static inline bool is_light(const fr_tensor *tensor) {
 #define CHECK_UNLESS_LIGHT(light, call) ((light) ? check(call) : CHECK_WITHOUT_GIL(call))
 
 /* The Array that a C function gives through its last argument. */
-#define ARRAY_FROM(light, function, ...) \
-    __extension__({ \
-        fr_tensor *made_; \
+#define ARRAY_FROM(light, function, ...)                                                           \
+    __extension__({                                                                                \
+        fr_tensor *made_;                                                                          \
         CHECK_UNLESS_LIGHT(light, function(__VA_ARGS__, &made_)) < 0 ? NULL : array_object(made_); \
     })
 /* For work that only makes a view, and for work that may be long whatever its operands. */
@@ -92,6 +96,11 @@ static inline bool is_light(const fr_tensor *tensor) {
 
 /* Takes over the references, even on failure. NULL gives None. */
 PyObject *array_tuple(int count, fr_tensor **tensors);
+
+/* ---- operators.c ---- */
+
+/* x[object] = given, or += */
+int write_items(fr_tensor *x, PyObject *object, PyObject *given, bool accumulates);
 
 /* ---- elementwise.c ---- */
 

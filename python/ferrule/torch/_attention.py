@@ -80,7 +80,10 @@ class MultiheadAttention(nn.MultiheadAttention):
         if torch.compiler.is_compiling():
             return torch.cat(parts)
         return Frozen(
-            (3 * self.embed_dim, *parts[0].shape[1:]), parts[0].dtype, parts[0].device, lambda: torch.cat(parts)
+            (3 * self.embed_dim, *parts[0].shape[1:]),
+            parts[0].dtype,
+            parts[0].device,
+            lambda: torch.cat(parts),
         )
 
     in_proj_weight = property(lambda self: self._joined("weight"))

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ferrule import _core
+from ferrule.torch._device import device as device_of
+from ferrule.torch._device.tensors import NAME, ferrule_device
 
 Activation = tuple[str, float | None]
 """A name, and its alpha."""
@@ -47,21 +49,20 @@ def on_torch_threads(function: Callable[..., Any], *args: Any, **kwargs: Any) ->
 
 
 def _ferrule_device(device: torch.device) -> _core.Device:
+    if device.type == NAME:
+        return ferrule_device(device)
     if device.type not in ("cpu", "cuda"):
-        raise ValueError(f"a quantised layer cannot be on {device}, only on cpu and cuda")
+        raise ValueError(f"a quantised layer cannot be on {device}, only on cpu, cuda and {NAME}")
     return _core.Device(device.type, device.index or 0)
-
-
-def _torch_device(device: _core.Device) -> torch.device:
-    return torch.device(str(device))
 
 
 class Packed:
     """A layer with no activation. It never changes, so copies of a model share it."""
 
-    def __init__(self, layer: _core.Linear) -> None:
+    def __init__(self, layer: _core.Linear, is_registered: bool = False) -> None:
+        """With `is_registered`, it takes tensors of PyTorch's ferrule device."""
         self.layer = layer
-        self.device = _torch_device(layer.device)
+        self.device = device_of(layer.device) if is_registered else torch.device(str(layer.device))
         self._moved: WeakValueDictionary[torch.device, Packed] = WeakValueDictionary()
         self.shape = layer.out_features, layer.in_features
         self._activated: dict[Activation | None, _core.Linear] = {None: layer}
@@ -71,8 +72,8 @@ class Packed:
         with torch.inference_mode(False):
             self.key = torch.tensor(key, device="cpu")
 
-    def __reduce__(self) -> tuple[type[Self], tuple[_core.Linear]]:
-        return type(self), (self.layer,)
+    def __reduce__(self) -> tuple[type[Self], tuple[_core.Linear, bool]]:
+        return type(self), (self.layer, self.device.type == NAME)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -89,7 +90,9 @@ class Packed:
         """Layers that share this one still share its copy."""
         if device == self.device:
             return self
-        moved = self._moved.get(device) or Packed(self.layer.to_device(_ferrule_device(device)))
+        moved = self._moved.get(device) or Packed(
+            self.layer.to_device(_ferrule_device(device)), device.type == NAME
+        )
         self._moved[device] = moved
         return moved
 
@@ -124,7 +127,10 @@ def _(x: Tensor, key: Tensor, out_features: int) -> Tensor:
 
 @torch.library.custom_op("ferrule::weight", mutates_args=())
 def _weight(key: Tensor, out_features: int, in_features: int, device: torch.device) -> Tensor:
-    return torch.from_dlpack(_find(key).dequantize())
+    weight = _find(key).dequantize()
+    if device.type == NAME:
+        return _core.new_tensor(_core.asarray(weight), True)  # type: ignore[no-any-return]
+    return torch.from_dlpack(_core.asarray(weight))
 
 
 @_weight.register_fake

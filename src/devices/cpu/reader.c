@@ -67,10 +67,12 @@ static void cast_transposed(fr_span to, int64_t to_step, fr_span from, int64_t f
 
 /* In strips a cache line or two wide, of which a short run is one. */
 static void transpose(fr_span to, int64_t to_step, fr_span from, int64_t length, int64_t repeats) {
-    const int64_t size = to.stride, most = length <= 32 ? repeats : 2 * (int64_t)FR_CACHE_LINE / size;
+    const int64_t size = to.stride,
+                  most = length <= 32 ? repeats : 2 * (int64_t)FR_CACHE_LINE / size;
     for (int64_t first = 0; first < repeats; first += most)
-        fr_cpu.kernels->arrays->transpose(to.data + first * to_step, to_step, from.data + first * size, from.stride,
-                                          length, fr_min(most, repeats - first), (int32_t)size);
+        fr_cpu.kernels->arrays->transpose(to.data + first * to_step, to_step,
+                                          from.data + first * size, from.stride, length,
+                                          fr_min(most, repeats - first), (int32_t)size);
 }
 
 void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, int64_t length,
@@ -86,8 +88,8 @@ void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, 
             memcpy(to.data + run * to_step, from.data + run * from_step, (size_t)(length * size));
         return;
     }
-    if (only_moves && (size == 4 || size == 8) &&
-        to.stride == size && from_step == size && from.stride != 0 && fr_min(length, repeats) >= 8) {
+    if (only_moves && (size == 4 || size == 8) && to.stride == size && from_step == size &&
+        from.stride != 0 && fr_min(length, repeats) >= 8) {
         transpose(to, to_step, from, length, repeats);
         return;
     }
@@ -112,7 +114,8 @@ void fr_cast_runs(fr_span to, int64_t to_step, fr_span from, int64_t from_step, 
     }
 }
 
-static const void *read_in_place(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count, fr_dtype dtype) {
+static const void *read_in_place(const fr_walk *walk, const fr_view *view, int64_t position,
+                                 int64_t count, fr_dtype dtype) {
     fr_span span = fr_span_of(view, walk->origins[0], walk->axes[0].strides[0]);
     if (span.dtype != dtype || span.stride != fr_dtypes[dtype].size)
         return NULL;
@@ -123,8 +126,8 @@ static const void *read_in_place(const fr_walk *walk, const fr_view *view, int64
     return run.length == count && fr_span_is_array(span) ? span.data : NULL;
 }
 
-const void *fr_read_walk(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count, fr_dtype dtype,
-                    void *spare) {
+const void *fr_read_walk(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count,
+                         fr_dtype dtype, void *spare) {
     const void *in_place = read_in_place(walk, view, position, count, dtype);
     if (in_place)
         return in_place;
@@ -140,6 +143,7 @@ const void *fr_read_walk(const fr_walk *walk, const fr_view *view, int64_t posit
     return spare;
 }
 
-const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count, fr_dtype dtype) {
+const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count,
+                             fr_dtype dtype) {
     return read_in_place(&reader->walk, reader->view, position, count, dtype);
 }

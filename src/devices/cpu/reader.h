@@ -29,9 +29,11 @@ void fr_reader_start(fr_reader *reader, const fr_view *view, const fr_region *re
 const void *fr_read_in_place(const fr_reader *reader, int64_t position, int64_t count,
                              fr_dtype dtype);
 /* The same, but cast into `spare` if need be. */
-const void *fr_read_walk(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count, fr_dtype dtype, void *spare);
+const void *fr_read_walk(const fr_walk *walk, const fr_view *view, int64_t position, int64_t count,
+                         fr_dtype dtype, void *spare);
 
-static inline const void *fr_read(const fr_reader *reader, int64_t position, int64_t count, fr_dtype dtype, void *spare) {
+static inline const void *fr_read(const fr_reader *reader, int64_t position, int64_t count,
+                                  fr_dtype dtype, void *spare) {
     return fr_read_walk(&reader->walk, reader->view, position, count, dtype, spare);
 }
 

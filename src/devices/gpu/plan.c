@@ -21,7 +21,8 @@ fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout)
     return FR_OK;
 }
 
-fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool follows_memory, gpu_layout *layouts) {
+fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool follows_memory,
+                                  gpu_layout *layouts) {
     const fr_view *present[FR_WALK_VIEWS] = {0};
     for (int v = 0; v < count; v++)
         present[v] = views[v] ? views[v] : views[0];
@@ -43,7 +44,9 @@ fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool f
 }
 
 fr_status fr_gpu_check_type(fr_target target, fr_dtype dtype) {
-    return fr_part_dtype(dtype) == FR_FLOAT64 && !fr_gpu_limits_of(target.device)->has_doubles ? FR_UNSUPPORTED : FR_OK;
+    return fr_part_dtype(dtype) == FR_FLOAT64 && !fr_gpu_limits_of(target.device)->has_doubles
+               ? FR_UNSUPPORTED
+               : FR_OK;
 }
 
 fr_status fr_gpu_check_doubles(fr_target target, const fr_view *view) {

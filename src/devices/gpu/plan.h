@@ -11,11 +11,14 @@
 #include "embedded.h"
 
 extern const fr_primitive fr_gpu_copying, fr_gpu_quantizing, fr_gpu_dequantizing, fr_gpu_extent,
-    fr_gpu_histogram, fr_gpu_linear, fr_gpu_matmul, fr_gpu_map, fr_gpu_reduce, fr_gpu_scan, fr_gpu_gather, fr_gpu_scatter, fr_gpu_positions, fr_gpu_sort, fr_gpu_search, fr_gpu_normalize;
+    fr_gpu_histogram, fr_gpu_linear, fr_gpu_matmul, fr_gpu_map, fr_gpu_reduce, fr_gpu_scan,
+    fr_gpu_gather, fr_gpu_scatter, fr_gpu_positions, fr_gpu_sort, fr_gpu_search, fr_gpu_normalize;
 
 extern const fr_gpu_source fr_gpu_copy_source, fr_gpu_extent_source, fr_gpu_quantize_source,
     fr_gpu_pack_source, fr_gpu_binning_source, fr_gpu_counting_source, fr_gpu_encoding_source,
-    fr_gpu_tiled_source, fr_gpu_thin_source, fr_gpu_fused_source, fr_gpu_finishing_source, fr_gpu_map_source, fr_gpu_totals_source, fr_gpu_matmul_source, fr_gpu_index_source, fr_gpu_normalize_source;
+    fr_gpu_tiled_source, fr_gpu_thin_source, fr_gpu_fused_source, fr_gpu_finishing_source,
+    fr_gpu_map_source, fr_gpu_totals_source, fr_gpu_matmul_source, fr_gpu_index_source,
+    fr_gpu_normalize_source;
 
 /* The most axes that the tuned histogram takes. Each type and number is a variant to compile. */
 static inline int fr_gpu_counted_axes(int32_t dtype) {
@@ -31,7 +34,8 @@ static inline fr_status fr_gpu_lay_out(const fr_view *view, gpu_layout *layout) 
 }
 
 /* The same for views that broadcast to the first's shape, in one order. Any other may be NULL. */
-fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool follows_memory, gpu_layout *layouts);
+fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool follows_memory,
+                                  gpu_layout *layouts);
 
 /* The TYPE of kernels/values.cl that stands for a dtype. */
 static inline fr_dtype fr_gpu_wide_dtype(fr_dtype dtype) {

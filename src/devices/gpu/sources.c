@@ -25,8 +25,12 @@ const fr_gpu_source fr_gpu_finishing_source = {
     "finish", {fr_text_epilogue, fr_text_finish}, {"WEIGHTS", "VECTORS"}};
 
 #define TYPED fr_text_operations, fr_text_values, fr_text_arithmetic, fr_text_access
-const fr_gpu_source fr_gpu_map_source = {"map", {TYPED, fr_text_complex_library, fr_text_complex_functions, fr_text_map}, {"TYPE", "IS_COSTLY"}};
+const fr_gpu_source fr_gpu_map_source = {
+    "map",
+    {TYPED, fr_text_complex_library, fr_text_complex_functions, fr_text_map},
+    {"TYPE", "IS_COSTLY"}};
 const fr_gpu_source fr_gpu_totals_source = {"totals", {TYPED, fr_text_totals}, {"TYPE"}};
 const fr_gpu_source fr_gpu_matmul_source = {"matmul", {TYPED, fr_text_matmul}, {"TYPE"}};
 const fr_gpu_source fr_gpu_index_source = {"index", {fr_text_index}, {NULL}};
-const fr_gpu_source fr_gpu_normalize_source = {"normalize", {fr_text_operations, fr_text_normalize}, {NULL}};
+const fr_gpu_source fr_gpu_normalize_source = {
+    "normalize", {fr_text_operations, fr_text_normalize}, {NULL}};

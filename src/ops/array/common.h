@@ -49,7 +49,8 @@ fr_status fr_find_axis(const char *operation, int64_t axis, int ndim, int *found
 fr_status fr_find_axes(const char *operation, const fr_integers *axes, int ndim, uint64_t *found);
 fr_status fr_join_shape(const char *operation, fr_integers *joint, int ndim, const int64_t *shape);
 /* Fails, calling x `name`, unless it broadcasts to the shape. */
-fr_status fr_check_broadcast(const char *operation, const char *name, const fr_tensor *x, int ndim, const int64_t *shape);
+fr_status fr_check_broadcast(const char *operation, const char *name, const fr_tensor *x, int ndim,
+                             const int64_t *shape);
 void fr_shape_of(const fr_tensor *x, fr_integers *shape);
 /* Fails, naming both devices, unless the two share one. NULL passes. */
 fr_status fr_check_together(const char *operation, const fr_tensor *a, const fr_tensor *b);
@@ -80,7 +81,8 @@ fr_status fr_narrow(const fr_tensor *x, int axis, int64_t start, int64_t length,
 /* A vector, which is a view if it can be. */
 fr_status fr_flatten(const fr_tensor *x, fr_tensor **vector);
 /* x flattened if `axis` is NULL, and the axis to work along. */
-fr_status fr_along(const char *operation, const fr_tensor *x, const int64_t *axis, int *found, fr_tensor **result);
+fr_status fr_along(const char *operation, const fr_tensor *x, const int64_t *axis, int *found,
+                   fr_tensor **result);
 /* A view with `axis` last, or NULL for NULL. */
 fr_status fr_axis_last(const fr_tensor *x, int axis, fr_tensor **view);
 /* The real parts of a complex tensor, or the imaginary ones. */
@@ -89,7 +91,8 @@ fr_status fr_complex_part(const fr_tensor *x, bool is_imaginary, fr_tensor **vie
 /* ---- values.c ---- */
 
 /* Fails if an integer is out of the range of `dtype`. */
-fr_status fr_constant_of(const char *operation, fr_value number, fr_dtype dtype, fr_constant *constant);
+fr_status fr_constant_of(const char *operation, fr_value number, fr_dtype dtype,
+                         fr_constant *constant);
 /* These two are for integer types. */
 fr_number fr_end_of_range(fr_dtype dtype, bool is_top);
 bool fr_number_fits(fr_number whole, fr_dtype dtype);
@@ -102,7 +105,8 @@ fr_dtype fr_promote_values(int count, const fr_value *values);
 /* Bool, then integers, floats and complex numbers. */
 int fr_rank_of(fr_dtype dtype);
 /* Lies in memory as `model` does, if that has as many axes. It may be NULL. */
-fr_status fr_empty_after(const fr_tensor *model, fr_queue *queue, fr_dtype dtype, const fr_integers *shape, fr_tensor **result);
+fr_status fr_empty_after(const fr_tensor *model, fr_queue *queue, fr_dtype dtype,
+                         const fr_integers *shape, fr_tensor **result);
 
 /* ---- map.c ---- */
 
@@ -114,9 +118,11 @@ fr_status fr_fill(const char *operation, fr_tensor *out, fr_value number);
 /* The flat positions of a mask's true elements, as int64. */
 fr_status fr_positions(const fr_tensor *mask, fr_tensor **positions);
 /* A vector for each axis of a shape. */
-fr_status fr_unravel(const fr_tensor *positions, int ndim, const int64_t *shape, fr_tensor **coordinates);
+fr_status fr_unravel(const fr_tensor *positions, int ndim, const int64_t *shape,
+                     fr_tensor **coordinates);
 /* `indices` as int64, once they are known to lie within an axis. */
-fr_status fr_check_indices(const char *operation, const fr_tensor *indices, int axis, int64_t length, fr_tensor **checked);
+fr_status fr_check_indices(const char *operation, const fr_tensor *indices, int axis,
+                           int64_t length, fr_tensor **checked);
 
 /* Elements of a table, whose first axis is the one that is indexed. Its others, and the indices,
  * broadcast to `shape`. */
@@ -131,13 +137,15 @@ static inline void fr_end_selection(fr_selection *selection) {
 }
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration. */
-#define FR_SELECTION(name) \
+#define FR_SELECTION(name)                                        \
     fr_selection name __attribute__((cleanup(fr_end_selection))); \
-    (name).table = (name).indices = NULL; \
+    (name).table = (name).indices = NULL;                         \
     (name).shape.count = 0
 
-fr_status fr_gather_selection(const char *operation, const fr_selection *selection, fr_tensor **result);
-fr_status fr_scatter_selection(const char *operation, const fr_selection *selection, fr_value value, bool accumulates);
+fr_status fr_gather_selection(const char *operation, const fr_selection *selection,
+                              fr_tensor **result);
+fr_status fr_scatter_selection(const char *operation, const fr_selection *selection, fr_value value,
+                               bool accumulates);
 /* vector[indices], for int64 indices that are known to be in range. */
 fr_status fr_pick(const fr_tensor *vector, const fr_tensor *indices, fr_tensor **result);
 

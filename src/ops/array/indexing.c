@@ -24,14 +24,17 @@ static void end_reading(reading *own) {
         fr_tensor_release(own->picks[i].indices);
 }
 
-#define READING(name) reading name __attribute__((cleanup(end_reading))); (name).count = 0
+#define READING(name)                                   \
+    reading name __attribute__((cleanup(end_reading))); \
+    (name).count = 0
 
 static bool is_mask(const fr_index *entry) {
     return entry->kind == FR_INDEX_TENSOR && entry->tensor->view.dtype == FR_BOOL;
 }
 
 static int axes_used(const fr_index *entry) {
-    return is_mask(entry) ? entry->tensor->view.ndim : entry->kind != FR_INDEX_NEW_AXIS && entry->kind != FR_INDEX_ELLIPSIS;
+    return is_mask(entry) ? entry->tensor->view.ndim
+                          : entry->kind != FR_INDEX_NEW_AXIS && entry->kind != FR_INDEX_ELLIPSIS;
 }
 
 static int64_t clip_end(int64_t end, int64_t length, bool is_backwards) {
@@ -39,11 +42,14 @@ static int64_t clip_end(int64_t end, int64_t length, bool is_backwards) {
 }
 
 static fr_status add_slice(reading *own, const fr_index *entry, int axis) {
-    const int64_t length = own->x->view.shape[axis], stride = own->x->view.strides[axis], step = fr_max(entry->step, -INT64_MAX);
+    const int64_t length = own->x->view.shape[axis], stride = own->x->view.strides[axis],
+                  step = fr_max(entry->step, -INT64_MAX);
     if (step == 0)
         return fr_fail(FR_ERROR_VALUE, "%s: a slice's step must not be zero", own->operation);
-    const int64_t start = clip_end(entry->start, length, step < 0), stop = clip_end(entry->stop, length, step < 0);
-    const int64_t span = step < 0 ? start - stop : stop - start, count = span > 0 ? (span - 1) / llabs(step) + 1 : 0;
+    const int64_t start = clip_end(entry->start, length, step < 0),
+                  stop = clip_end(entry->stop, length, step < 0);
+    const int64_t span = step < 0 ? start - stop : stop - start,
+                  count = span > 0 ? (span - 1) / llabs(step) + 1 : 0;
     const bool has_elements = count > 0 && own->x->count > 0;
     own->kept.offset += has_elements ? start * stride : 0;
     fr_layout_add(&own->kept, count, has_elements && count > 1 ? stride * step : stride);
@@ -53,20 +59,26 @@ static fr_status add_slice(reading *own, const fr_index *entry, int axis) {
 static fr_status add_integer(reading *own, int64_t index, int axis) {
     const int64_t length = own->x->view.shape[axis];
     if (index < -length || index >= length)
-        return fr_fail(FR_ERROR_INDEX, "%s: index %" PRId64 " is out of range for axis %d, of length %" PRId64, own->operation, index, axis, length);
-    own->kept.offset += own->x->count > 0 ? (index < 0 ? index + length : index) * own->x->view.strides[axis] : 0;
+        return fr_fail(FR_ERROR_INDEX,
+                       "%s: index %" PRId64 " is out of range for axis %d, of length %" PRId64,
+                       own->operation, index, axis, length);
+    own->kept.offset +=
+        own->x->count > 0 ? (index < 0 ? index + length : index) * own->x->view.strides[axis] : 0;
     return FR_OK;
 }
 
 static fr_status add_mask(reading *own, const fr_tensor *mask, int axis) {
     const int ndim = mask->view.ndim;
-    const fr_view covered = {.shape = own->x->view.shape + axis, .strides = own->x->view.strides + axis};
+    const fr_view covered = {.shape = own->x->view.shape + axis,
+                             .strides = own->x->view.strides + axis};
     bool fits = true;
     for (int i = 0; i < ndim; i++)
         fits &= mask->view.shape[i] == covered.shape[i] || mask->view.shape[i] == 0;
     if (!fits)
-        return fr_fail(FR_ERROR_INDEX, "%s: a mask has shape %s, but the axes that it covers have %s", own->operation,
-                       fr_shape_phrase(ndim, mask->view.shape).text, fr_shape_phrase(ndim, covered.shape).text);
+        return fr_fail(FR_ERROR_INDEX,
+                       "%s: a mask has shape %s, but the axes that it covers have %s",
+                       own->operation, fr_shape_phrase(ndim, mask->view.shape).text,
+                       fr_shape_phrase(ndim, covered.shape).text);
     FR_MAKE(positions, fr_positions, mask);
     fr_walk runs;
     fr_walk_start(&runs, ndim, 1, &(const fr_view *){&covered});
@@ -76,7 +88,8 @@ static fr_status add_mask(reading *own, const fr_tensor *mask, int axis) {
         lengths[i] = runs.axes[runs.ndim - 1 - i].length;
     FR_TRY(fr_unravel(positions, runs.ndim, lengths, coordinates));
     for (int i = 0; i < runs.ndim; i++)
-        own->picks[own->count++] = (struct pick){coordinates[i], lengths[i], runs.axes[runs.ndim - 1 - i].strides[0]};
+        own->picks[own->count++] =
+            (struct pick){coordinates[i], lengths[i], runs.axes[runs.ndim - 1 - i].strides[0]};
     return FR_OK;
 }
 
@@ -100,21 +113,26 @@ static fr_status count_spare(const reading *own, int count, const fr_index *key,
     int ellipses = 0;
     *spare = own->x->view.ndim;
     if (count < 0 || count > MOST_ENTRIES || (count > 0 && !key))
-        return fr_fail(FR_ERROR_INDEX, "%s: a key must have from 0 to %d entries", own->operation, MOST_ENTRIES);
+        return fr_fail(FR_ERROR_INDEX, "%s: a key must have from 0 to %d entries", own->operation,
+                       MOST_ENTRIES);
     for (const fr_index *entry = key; count-- > 0; entry++) {
-        if ((unsigned)entry->kind > FR_INDEX_TENSOR || (entry->kind == FR_INDEX_TENSOR && !entry->tensor))
-            return fr_fail(FR_ERROR_VALUE, "%s: an entry of the key has no kind, or no tensor", own->operation);
+        if ((unsigned)entry->kind > FR_INDEX_TENSOR ||
+            (entry->kind == FR_INDEX_TENSOR && !entry->tensor))
+            return fr_fail(FR_ERROR_VALUE, "%s: an entry of the key has no kind, or no tensor",
+                           own->operation);
         ellipses += entry->kind == FR_INDEX_ELLIPSIS;
         *spare -= axes_used(entry);
     }
     if (ellipses > 1)
         return fr_fail(FR_ERROR_INDEX, "%s: a key may have only one ellipsis", own->operation);
     if (*spare < 0)
-        return fr_fail(FR_ERROR_INDEX, "%s: the key indexes %d axes, but the array has %d", own->operation, own->x->view.ndim - *spare, own->x->view.ndim);
+        return fr_fail(FR_ERROR_INDEX, "%s: the key indexes %d axes, but the array has %d",
+                       own->operation, own->x->view.ndim - *spare, own->x->view.ndim);
     return FR_OK;
 }
 
-static fr_status read_key(const char *operation, const fr_tensor *x, int count, const fr_index *key, reading *own) {
+static fr_status read_key(const char *operation, const fr_tensor *x, int count, const fr_index *key,
+                          reading *own) {
     FR_REQUIRE(operation, x);
     own->operation = operation;
     own->x = x;
@@ -130,21 +148,26 @@ static fr_status read_key(const char *operation, const fr_tensor *x, int count, 
             fr_layout_add_axes(&own->kept, x, axis, axis + spare);
             axis += spare;
         } else {
-            /* Tensors' axes stay in place if nothing but integers lies between, and else go first. */
+            /* Tensors' axes stay in place if nothing but integers lies between, and else go first.
+             */
             own->place = last_pick < 0 ? own->kept.ndim : last_pick == i - 1 ? own->place : 0;
             last_pick = i;
-            FR_TRY(key[i].kind == FR_INDEX_AT ? add_integer(own, key[i].start, axis) : add_tensor(own, key[i].tensor, axis));
+            FR_TRY(key[i].kind == FR_INDEX_AT ? add_integer(own, key[i].start, axis)
+                                              : add_tensor(own, key[i].tensor, axis));
         }
     }
     fr_layout_add_axes(&own->kept, x, axis, x->view.ndim);
     return FR_OK;
 }
 
-static fr_status add_steps(const struct pick *pick, int64_t unit, fr_tensor **total, int64_t start) {
+static fr_status add_steps(const struct pick *pick, int64_t unit, fr_tensor **total,
+                           int64_t start) {
     FR_MAP(is_negative, LESS, fr_value_of(pick->indices), fr_value_of_int(0));
     FR_MAKE(length, fr_tensor_of, fr_value_of_int(pick->length), FR_INT64, pick->indices->queue);
-    FR_MAP(wrapped, MULTIPLY_ADD, fr_value_of(is_negative), fr_value_of(length), fr_value_of(pick->indices));
-    FR_MAP(sum, MULTIPLY_ADD, fr_value_of(wrapped), fr_value_of_int(pick->stride / unit), *total ? fr_value_of(*total) : fr_value_of_int(start));
+    FR_MAP(wrapped, MULTIPLY_ADD, fr_value_of(is_negative), fr_value_of(length),
+           fr_value_of(pick->indices));
+    FR_MAP(sum, MULTIPLY_ADD, fr_value_of(wrapped), fr_value_of_int(pick->stride / unit),
+           *total ? fr_value_of(*total) : fr_value_of_int(start));
     fr_tensor_release(*total);
     return fr_give(&sum, total);
 }
@@ -152,7 +175,8 @@ static fr_status add_steps(const struct pick *pick, int64_t unit, fr_tensor **to
 /* Several picks become one, along all the memory that their axes span. */
 static fr_status merge_picks(reading *own, struct pick *merged) {
     int64_t unit = fr_dtypes[own->x->view.dtype].size, low = 0, high = 0;
-    for (const struct pick *pick = own->picks; own->x->count > 0 && pick < own->picks + own->count; pick++) {
+    for (const struct pick *pick = own->picks; own->x->count > 0 && pick < own->picks + own->count;
+         pick++) {
         while (pick->length > 1 && pick->stride % unit != 0)
             unit /= 2;
         *(pick->stride < 0 ? &low : &high) += (pick->length - 1) * pick->stride;
@@ -161,7 +185,8 @@ static fr_status merge_picks(reading *own, struct pick *merged) {
     for (int i = 0; i < own->count; i++)
         FR_TRY(add_steps(&own->picks[i], unit, &total, -low / unit));
     own->kept.offset += low;
-    *merged = (struct pick){fr_pass_on(&total), own->x->count > 0 ? (high - low) / unit + 1 : 0, unit};
+    *merged =
+        (struct pick){fr_pass_on(&total), own->x->count > 0 ? (high - low) / unit + 1 : 0, unit};
     return FR_OK;
 }
 
@@ -175,7 +200,9 @@ static fr_status make_selection(reading *own, fr_selection *selection) {
     }
     const fr_layout *kept = &own->kept;
     if (kept->ndim + picked.count >= FR_MAX_DIMS)
-        return fr_fail(FR_ERROR_INDEX, "%s: with arrays in the key, the result may have %d axes at most", own->operation, FR_MAX_DIMS - 1);
+        return fr_fail(FR_ERROR_INDEX,
+                       "%s: with arrays in the key, the result may have %d axes at most",
+                       own->operation, FR_MAX_DIMS - 1);
     if (own->count > 1) {
         struct pick merged;
         FR_TRY(merge_picks(own, &merged));
@@ -205,7 +232,8 @@ static fr_status make_selection(reading *own, fr_selection *selection) {
     return fr_view_as(own->picks->indices, &indices, &selection->indices);
 }
 
-static fr_status get(const char *operation, const fr_tensor *x, int count, const fr_index *key, fr_tensor **result) {
+static fr_status get(const char *operation, const fr_tensor *x, int count, const fr_index *key,
+                     fr_tensor **result) {
     READING(own);
     FR_TRY(read_key(operation, x, count, key, &own));
     if (own.count == 0)
@@ -219,7 +247,8 @@ fr_status fr_get(const fr_tensor *x, int count, const fr_index *key, fr_tensor *
     return get("indexing", x, count, key, result);
 }
 
-fr_status fr_take(const fr_tensor *x, const fr_tensor *indices, const int64_t *axis, fr_tensor **result) {
+fr_status fr_take(const fr_tensor *x, const fr_tensor *indices, const int64_t *axis,
+                  fr_tensor **result) {
     FR_REQUIRE("take", x);
     FR_REQUIRE("take", indices);
     if (indices->view.dtype == FR_BOOL)
@@ -238,7 +267,8 @@ static fr_status assign(fr_tensor *view, fr_value value, bool accumulates) {
         return fr_map(FR_OPERATION(ADD, fr_value_of(view), value), view, NULL);
     if (!value.tensor)
         return fr_fill("assigning", view, value);
-    FR_TRY(fr_check_broadcast("assigning", "the value", value.tensor, view->view.ndim, view->view.shape));
+    FR_TRY(fr_check_broadcast("assigning", "the value", value.tensor, view->view.ndim,
+                              view->view.shape));
     fr_integers shape;
     fr_shape_of(view, &shape);
     FR_MAKE(spread, fr_broadcast_to, value.tensor, &shape);
@@ -265,10 +295,14 @@ fr_status fr_set(fr_tensor *x, int count, const fr_index *key, fr_value value, b
     FR_REQUIRE("assigning", x);
     FR_TRY(fr_check_together("assigning", x, value.tensor));
     /* One value under a whole mask needs no count of it, and so no wait. */
-    if (count == 1 && key && key->tensor && is_mask(key) && !accumulates && (!value.tensor || value.tensor->view.ndim == 0) &&
-        fr_tensor_device(key->tensor) == fr_tensor_device(x) && fr_tensor_has_shape(key->tensor, x->view.ndim, x->view.shape)) {
+    if (count == 1 && key && key->tensor && is_mask(key) && !accumulates &&
+        (!value.tensor || value.tensor->view.ndim == 0) &&
+        fr_tensor_device(key->tensor) == fr_tensor_device(x) &&
+        fr_tensor_has_shape(key->tensor, x->view.ndim, x->view.shape)) {
         FR_MAKE(filler, fr_tensor_of, value, x->view.dtype, x->queue);
-        return fr_map(FR_OPERATION(WHERE, fr_value_of(key->tensor), fr_value_of(filler), fr_value_of(x)), x, NULL);
+        return fr_map(
+            FR_OPERATION(WHERE, fr_value_of(key->tensor), fr_value_of(filler), fr_value_of(x)), x,
+            NULL);
     }
     READING(own);
     FR_TRY(read_key("assigning", x, count, key, &own));

@@ -11,7 +11,8 @@ int fr_operation_operands(fr_operation operation) {
     return (unsigned)operation < FR_OP_END ? fr_operations[operation].operands : 0;
 }
 
-static fr_status launch(const char *name, fr_map_args *args, const fr_value *operands, int count, fr_tensor *out) {
+static fr_status launch(const char *name, fr_map_args *args, const fr_value *operands, int count,
+                        fr_tensor *out) {
     static const char *const names[] = {"x1", "x2", "x3"};
     fr_operand all[FR_MOST_OPERANDS + 1];
     int used = 0;
@@ -22,7 +23,8 @@ static fr_status launch(const char *name, fr_map_args *args, const fr_value *ope
     }
     all[used++] = (fr_operand){"the result", out};
     args->result = &out->view;
-    return fr_dispatch(&(fr_launch){name, FR_PRIMITIVE_MAP, args, .operands = all, used, .is_empty = out->count == 0});
+    return fr_dispatch(&(fr_launch){name, FR_PRIMITIVE_MAP, args, .operands = all, used,
+                                    .is_empty = out->count == 0});
 }
 
 fr_status fr_fill(const char *operation, fr_tensor *out, fr_value number) {
@@ -38,17 +40,20 @@ static fr_status choose_dtype(fr_operation operation, const fr_value *operands, 
     if (*dtype < FR_FLOAT16 && !own->takes[FR_KIND_SIGNED])
         *dtype = FR_FLOAT64;
     if (!own->takes[fr_dtypes[*dtype].kind])
-        return fr_fail(FR_ERROR_TYPE, "%s is not defined for %s; convert its operands with astype", own->name, fr_dtypes[*dtype].name);
+        return fr_fail(FR_ERROR_TYPE, "%s is not defined for %s; convert its operands with astype",
+                       own->name, fr_dtypes[*dtype].name);
     return FR_OK;
 }
 
 static bool compares(fr_operation operation) {
-    return fr_operations[operation].result == FR_GIVES_TRUTH && fr_operations[operation].operands == 2;
+    return fr_operations[operation].result == FR_GIVES_TRUTH &&
+           fr_operations[operation].operands == 2;
 }
 
 /* No type holds both int64 and uint64. A negative value is on the same side of all of the other's
  * as -1 is of 0, and the rest compare as unsigned. */
-static fr_status compare_mixed(fr_operation operation, const fr_value *operands, fr_tensor *out, fr_tensor **result) {
+static fr_status compare_mixed(fr_operation operation, const fr_value *operands, fr_tensor *out,
+                               fr_tensor **result) {
     const int side = operands[0].tensor->view.dtype == FR_UINT64;
     fr_value pair[] = {operands[0], operands[1]};
     FR_MAP(is_negative, LESS, operands[side], fr_value_of_int(0));
@@ -58,11 +63,14 @@ static fr_status compare_mixed(fr_operation operation, const fr_value *operands,
     FR_MAKE(exactly, fr_map, operation, pair, NULL);
     pair[side] = fr_value_of(rounded);
     FR_MAKE(roughly, fr_map, operation, pair, NULL);
-    return fr_map(FR_OPERATION(WHERE, fr_value_of(is_negative), fr_value_of(roughly), fr_value_of(exactly)), out, result);
+    return fr_map(
+        FR_OPERATION(WHERE, fr_value_of(is_negative), fr_value_of(roughly), fr_value_of(exactly)),
+        out, result);
 }
 
 /* float32's neighbour would round back, so this steps the bits, as a magnitude and a sign. */
-static fr_status step_halves(const fr_value *operands, fr_dtype dtype, fr_queue *queue, fr_tensor *out, fr_tensor **result) {
+static fr_status step_halves(const fr_value *operands, fr_dtype dtype, fr_queue *queue,
+                             fr_tensor *out, fr_tensor **result) {
     FR_MAKE(from, fr_tensor_of, operands[0], dtype, queue);
     FR_MAKE(to, fr_tensor_of, operands[1], dtype, queue);
     const fr_value a = fr_value_of(from), b = fr_value_of(to), zero = fr_value_of_int(0);
@@ -80,32 +88,41 @@ static fr_status step_halves(const fr_value *operands, fr_dtype dtype, fr_queue 
     FR_MAP_INTO(bits, ADD, fr_value_of(bits), fr_value_of(step));
     FR_MAP(differs, LOGICAL_OR, fr_value_of(rises), fr_value_of(falls));
     FR_MAP(kept, MAXIMUM, a, b);
-    return fr_map(FR_OPERATION(WHERE, fr_value_of(differs), fr_value_of(stepped), fr_value_of(kept)), out, result);
+    return fr_map(
+        FR_OPERATION(WHERE, fr_value_of(differs), fr_value_of(stepped), fr_value_of(kept)), out,
+        result);
 }
 
-static fr_status check_out(const char *name, const fr_tensor *out, fr_dtype dtype, const fr_value *operands, int count) {
+static fr_status check_out(const char *name, const fr_tensor *out, fr_dtype dtype,
+                           const fr_value *operands, int count) {
     if (fr_rank_of(dtype) > fr_rank_of(out->view.dtype))
-        return fr_fail(FR_ERROR_TYPE, "%s: the result is %s, which cannot be written to an array of %s", name,
+        return fr_fail(FR_ERROR_TYPE,
+                       "%s: the result is %s, which cannot be written to an array of %s", name,
                        fr_dtypes[dtype].name, fr_dtypes[out->view.dtype].name);
     for (int i = 0; i < count; i++)
         if (operands[i].tensor)
-            FR_TRY(fr_check_broadcast(name, "an operand", operands[i].tensor, out->view.ndim, out->view.shape));
+            FR_TRY(fr_check_broadcast(name, "an operand", operands[i].tensor, out->view.ndim,
+                                      out->view.shape));
     if (fr_check_writable("the array", out) != FR_OK)
         return fr_fail(FR_ERROR_VALUE, "%s: %s", name, fr_last_error());
     return FR_OK;
 }
 
-static bool can_write_directly(const fr_tensor *out, fr_dtype dtype, const fr_value *operands, int count) {
+static bool can_write_directly(const fr_tensor *out, fr_dtype dtype, const fr_value *operands,
+                               int count) {
     bool can = fr_rank_of(dtype) == fr_rank_of(out->view.dtype);
     for (int i = 0; can && i < count; i++)
-        can = !operands[i].tensor || !fr_tensors_may_overlap(operands[i].tensor, out) || fr_tensors_coincide(operands[i].tensor, out);
+        can = !operands[i].tensor || !fr_tensors_may_overlap(operands[i].tensor, out) ||
+              fr_tensors_coincide(operands[i].tensor, out);
     return can;
 }
 
-static fr_status compute(fr_operation operation, const fr_value *operands, fr_dtype dtype, fr_queue *queue, fr_tensor *out, fr_tensor **result) {
+static fr_status compute(fr_operation operation, const fr_value *operands, fr_dtype dtype,
+                         fr_queue *queue, fr_tensor *out, fr_tensor **result) {
     const fr_operation_facts *own = &fr_operations[operation];
     const fr_dtype gives = fr_result_dtype(operation, dtype);
-    fr_map_args args = {sizeof args, (int32_t)operation, own->operands, .dtype = fr_working_dtype(dtype)};
+    fr_map_args args = {sizeof args, (int32_t)operation, own->operands,
+                        .dtype = fr_working_dtype(dtype)};
     const fr_tensor *largest = NULL;
     fr_integers shape;
     shape.count = 0;
@@ -120,10 +137,12 @@ static fr_status compute(fr_operation operation, const fr_value *operands, fr_dt
         FR_TRY(check_out(own->name, out, gives, operands, own->operands));
         fr_shape_of(out, &shape);
     }
-    if (out && can_write_directly(out, gives, operands, own->operands) && (operation != FR_OP_RAMP || fr_tensor_is_plain(out)))
+    if (out && can_write_directly(out, gives, operands, own->operands) &&
+        (operation != FR_OP_RAMP || fr_tensor_is_plain(out)))
         made = fr_tensor_retain(out);
     else
-        FR_TRY(fr_empty_after(operation == FR_OP_RAMP ? NULL : largest, queue, gives, &shape, &made));
+        FR_TRY(
+            fr_empty_after(operation == FR_OP_RAMP ? NULL : largest, queue, gives, &shape, &made));
     FR_TRY(launch(own->name, &args, operands, own->operands, made));
     if (out && made != out)
         FR_TRY(fr_tensor_copy(made, out));
@@ -132,7 +151,8 @@ static fr_status compute(fr_operation operation, const fr_value *operands, fr_dt
     return FR_OK;
 }
 
-fr_status fr_map(fr_operation operation, const fr_value *operands, fr_tensor *out, fr_tensor **result) {
+fr_status fr_map(fr_operation operation, const fr_value *operands, fr_tensor *out,
+                 fr_tensor **result) {
     if (!fr_operation_name(operation))
         return fr_fail(FR_ERROR_VALUE, "map: %d is not an operation", (int)operation);
     const char *name = fr_operations[operation].name;
@@ -151,16 +171,19 @@ fr_status fr_map(fr_operation operation, const fr_value *operands, fr_tensor *ou
     if (operation == FR_OP_WHERE) {
         FR_TRY(fr_tensor_of(own[0], FR_BOOL, queue, &condition));
         own[0].tensor = condition;
-    } else if (operation == FR_OP_POW && dtype != FR_BOOL && !own[1].tensor && own[1].number.value == 2 && own[1].imaginary == 0) {
+    } else if (operation == FR_OP_POW && dtype != FR_BOOL && !own[1].tensor &&
+               own[1].number.value == 2 && own[1].imaginary == 0) {
         operation = FR_OP_SQUARE;
     } else if (operation == FR_OP_NEXTAFTER && dtype != fr_working_dtype(dtype)) {
         return step_halves(own, dtype, queue, out, result);
     } else if (compares(operation)) {
-        if (dtype == FR_FLOAT64 && own[0].tensor && own[1].tensor && fr_is_integer(own[0].tensor->view.dtype) && fr_is_integer(own[1].tensor->view.dtype))
+        if (dtype == FR_FLOAT64 && own[0].tensor && own[1].tensor &&
+            fr_is_integer(own[0].tensor->view.dtype) && fr_is_integer(own[1].tensor->view.dtype))
             return compare_mixed(operation, own, out, result);
         /* A number beyond the type's range is beyond all its values, as infinity is. */
         for (int i = 0; i < 2; i++) {
-            if (!own[i].tensor && own[!i].tensor && fr_is_integer(dtype) && !fr_number_fits(own[i].number, dtype)) {
+            if (!own[i].tensor && own[!i].tensor && fr_is_integer(dtype) &&
+                !fr_number_fits(own[i].number, dtype)) {
                 own[i] = fr_value_of_float(copysign(INFINITY, own[i].number.value));
                 dtype = FR_FLOAT32;
             }
@@ -170,13 +193,15 @@ fr_status fr_map(fr_operation operation, const fr_value *operands, fr_tensor *ou
 }
 
 /* A bound of x's type. One beyond its range is taken to the end of that. */
-static fr_status bound_for(const fr_tensor *x, const fr_value *given, bool is_upper, fr_tensor **held, fr_value *bound) {
+static fr_status bound_for(const fr_tensor *x, const fr_value *given, bool is_upper,
+                           fr_tensor **held, fr_value *bound) {
     const fr_dtype dtype = x->view.dtype;
     *bound = given ? *given : fr_value_of_float(is_upper ? INFINITY : -INFINITY);
     if (bound->tensor) {
         FR_TRY(fr_check_real("clip: a bound", bound->tensor));
         FR_LOCAL(within);
-        if (fr_is_integer(dtype) && fr_is_integer(bound->tensor->view.dtype) && !fr_can_cast(bound->tensor->view.dtype, dtype)) {
+        if (fr_is_integer(dtype) && fr_is_integer(bound->tensor->view.dtype) &&
+            !fr_can_cast(bound->tensor->view.dtype, dtype)) {
             fr_value ends[2];
             FR_TRY(bound_for(x, NULL, false, NULL, &ends[0]));
             FR_TRY(bound_for(x, NULL, true, NULL, &ends[1]));
@@ -188,7 +213,8 @@ static fr_status bound_for(const fr_tensor *x, const fr_value *given, bool is_up
         bound->number = (fr_number){bound->number.value > 0, 0, FR_BOOL};
     } else if (fr_is_integer(dtype)) {
         if (isnan(bound->number.value))
-            return fr_fail(FR_ERROR_VALUE, "clip: a bound for %s cannot be NaN", fr_dtypes[dtype].name);
+            return fr_fail(FR_ERROR_VALUE, "clip: a bound for %s cannot be NaN",
+                           fr_dtypes[dtype].name);
         bound->number.value = is_upper ? floor(bound->number.value) : ceil(bound->number.value);
         if (!fr_number_fits(bound->number, dtype))
             bound->number = fr_end_of_range(dtype, bound->number.value > 0);
@@ -197,7 +223,8 @@ static fr_status bound_for(const fr_tensor *x, const fr_value *given, bool is_up
     return FR_OK;
 }
 
-fr_status fr_clip(const fr_tensor *x, const fr_value *least, const fr_value *most, fr_tensor **result) {
+fr_status fr_clip(const fr_tensor *x, const fr_value *least, const fr_value *most,
+                  fr_tensor **result) {
     FR_REQUIRE("clip", x);
     fr_value operands[3] = {fr_value_of(x)};
     FR_LOCAL(low);

@@ -12,13 +12,17 @@ static fr_status multiply_reals(const fr_tensor *a, const fr_tensor *b, fr_tenso
         return fr_tensor_copy(sum, result);
     }
     fr_matmul_args args = {sizeof args, &a->view, &b->view, &result->view};
-    return fr_dispatch(&(fr_launch){"matmul", FR_PRIMITIVE_MATMUL, &args, FR_OPERANDS({"x1", a}, {"x2", b}, {"the result", result}), .is_empty = result->count == 0});
+    return fr_dispatch(&(fr_launch){"matmul", FR_PRIMITIVE_MATMUL, &args,
+                                    FR_OPERANDS({"x1", a}, {"x2", b}, {"the result", result}),
+                                    .is_empty = result->count == 0});
 }
 
-static fr_status multiply_parts(const fr_tensor *a, bool a_part, const fr_tensor *b, bool b_part, const fr_tensor *like, fr_tensor **product) {
+static fr_status multiply_parts(const fr_tensor *a, bool a_part, const fr_tensor *b, bool b_part,
+                                const fr_tensor *like, fr_tensor **product) {
     FR_MAKE(left, fr_complex_part, a, a_part);
     FR_MAKE(right, fr_complex_part, b, b_part);
-    FR_TRY(fr_tensor_empty(like->queue, left->view.dtype, like->view.ndim, like->view.shape, product));
+    FR_TRY(
+        fr_tensor_empty(like->queue, left->view.dtype, like->view.ndim, like->view.shape, product));
     return multiply_reals(left, right, *product);
 }
 
@@ -27,14 +31,17 @@ static fr_status multiply_complex(const fr_tensor *a, const fr_tensor *b, fr_ten
         FR_MAKE(first, multiply_parts, a, false, b, part, result);
         FR_MAKE(second, multiply_parts, a, true, b, !part, result);
         FR_MAKE(place, fr_complex_part, result, part);
-        FR_TRY(fr_map(part ? FR_OP_ADD : FR_OP_SUBTRACT, (fr_value[]){fr_value_of(first), fr_value_of(second)}, place, NULL));
+        FR_TRY(fr_map(part ? FR_OP_ADD : FR_OP_SUBTRACT,
+                      (fr_value[]){fr_value_of(first), fr_value_of(second)}, place, NULL));
     }
     return FR_OK;
 }
 
 /* Integers wrap, so a wider type gives the same low bits. Bools are counted. */
 static fr_dtype product_dtype(fr_dtype dtype) {
-    return dtype >= FR_FLOAT16 ? fr_working_dtype(dtype) : fr_dtypes[dtype].size == 8 ? FR_INT64 : FR_INT32;
+    return dtype >= FR_FLOAT16          ? fr_working_dtype(dtype)
+           : fr_dtypes[dtype].size == 8 ? FR_INT64
+                                        : FR_INT32;
 }
 
 /* With the summed axis last, and a vector as one row. */
@@ -51,9 +58,12 @@ fr_status fr_matmul(const fr_tensor *a, const fr_tensor *b, fr_tensor **result) 
     FR_REQUIRE("matmul", result);
     FR_TRY(fr_check_together("matmul", a, b));
     const int a_axes = a->view.ndim, b_axes = b->view.ndim;
-    if (a_axes == 0 || b_axes == 0 || a->view.shape[a_axes - 1] != b->view.shape[b_axes - 1 - (b_axes > 1)])
-        return fr_fail(FR_ERROR_VALUE, "matmul: the shapes %s and %s have no axis to sum over in common",
-                       fr_shape_phrase(a_axes, a->view.shape).text, fr_shape_phrase(b_axes, b->view.shape).text);
+    if (a_axes == 0 || b_axes == 0 ||
+        a->view.shape[a_axes - 1] != b->view.shape[b_axes - 1 - (b_axes > 1)])
+        return fr_fail(FR_ERROR_VALUE,
+                       "matmul: the shapes %s and %s have no axis to sum over in common",
+                       fr_shape_phrase(a_axes, a->view.shape).text,
+                       fr_shape_phrase(b_axes, b->view.shape).text);
     const fr_dtype dtype = fr_promote(a->view.dtype, b->view.dtype), working = product_dtype(dtype);
     FR_MAKE(left, as_rows, a, false, working);
     FR_MAKE(right, as_rows, b, true, working);
@@ -64,7 +74,8 @@ fr_status fr_matmul(const fr_tensor *a, const fr_tensor *b, fr_tensor **result) 
     const int64_t rows = shape.values[shape.count] = left->view.shape[left->view.ndim - 2];
     const int64_t columns = shape.values[shape.count + 1] = right->view.shape[right->view.ndim - 2];
     FR_MAKE(product, fr_tensor_empty, a->queue, working, shape.count + 2, shape.values);
-    FR_TRY(fr_dtypes[dtype].kind == FR_KIND_COMPLEX ? multiply_complex(left, right, product) : multiply_reals(left, right, product));
+    FR_TRY(fr_dtypes[dtype].kind == FR_KIND_COMPLEX ? multiply_complex(left, right, product)
+                                                    : multiply_reals(left, right, product));
     FR_MAKE(cast, fr_in_dtype, product, dtype);
     if (a_axes > 1 && b_axes > 1)
         return fr_give(&cast, result);
@@ -73,7 +84,8 @@ fr_status fr_matmul(const fr_tensor *a, const fr_tensor *b, fr_tensor **result) 
 }
 
 /* A matrix of the other axes by the summed ones. The other axes' lengths are added to `shape`. */
-static fr_status as_matrix(const fr_tensor *x, const fr_integers *summed, fr_layout *shape, fr_tensor **matrix) {
+static fr_status as_matrix(const fr_tensor *x, const fr_integers *summed, fr_layout *shape,
+                           fr_tensor **matrix) {
     uint64_t mask;
     FR_TRY(fr_find_axes("tensordot", summed, x->view.ndim, &mask));
     fr_integers order = {0};
@@ -95,7 +107,8 @@ static int64_t length_at(const fr_tensor *x, int64_t axis) {
     return x->view.shape[axis < 0 ? axis + x->view.ndim : axis];
 }
 
-fr_status fr_tensordot(const fr_tensor *a, const fr_tensor *b, const fr_integers *a_axes, const fr_integers *b_axes, fr_tensor **result) {
+fr_status fr_tensordot(const fr_tensor *a, const fr_tensor *b, const fr_integers *a_axes,
+                       const fr_integers *b_axes, fr_tensor **result) {
     FR_REQUIRE("tensordot", a);
     FR_REQUIRE("tensordot", b);
     FR_REQUIRE("tensordot", a_axes);
@@ -109,9 +122,12 @@ fr_status fr_tensordot(const fr_tensor *a, const fr_tensor *b, const fr_integers
     for (int i = 0; fits && i < a_axes->count; i++)
         fits = length_at(a, a_axes->values[i]) == length_at(b, b_axes->values[i]);
     if (!fits)
-        return fr_fail(FR_ERROR_VALUE, "tensordot: the axes %s of shape %s do not match the axes %s of shape %s",
-                       fr_shape_phrase(a_axes->count, a_axes->values).text, fr_shape_phrase(a->view.ndim, a->view.shape).text,
-                       fr_shape_phrase(b_axes->count, b_axes->values).text, fr_shape_phrase(b->view.ndim, b->view.shape).text);
+        return fr_fail(FR_ERROR_VALUE,
+                       "tensordot: the axes %s of shape %s do not match the axes %s of shape %s",
+                       fr_shape_phrase(a_axes->count, a_axes->values).text,
+                       fr_shape_phrase(a->view.ndim, a->view.shape).text,
+                       fr_shape_phrase(b_axes->count, b_axes->values).text,
+                       fr_shape_phrase(b->view.ndim, b->view.shape).text);
     FR_MAKE(columns, fr_matrix_transpose, right);
     FR_MAKE(product, fr_matmul, left, columns);
     return fr_tensor_reshape(product, shape.ndim, shape.shape, result);
@@ -124,7 +140,10 @@ fr_status fr_vecdot(const fr_tensor *a, const fr_tensor *b, int64_t axis, fr_ten
     FR_TRY(fr_find_axis("vecdot", axis, a->view.ndim, &a_axis));
     FR_TRY(fr_find_axis("vecdot", axis, b->view.ndim, &b_axis));
     if (a->view.shape[a_axis] != b->view.shape[b_axis])
-        return fr_fail(FR_ERROR_VALUE, "vecdot: along axis %" PRId64 ", x1 has length %" PRId64 ", but x2 has %" PRId64, axis, a->view.shape[a_axis], b->view.shape[b_axis]);
+        return fr_fail(FR_ERROR_VALUE,
+                       "vecdot: along axis %" PRId64 ", x1 has length %" PRId64
+                       ", but x2 has %" PRId64,
+                       axis, a->view.shape[a_axis], b->view.shape[b_axis]);
     FR_LOCAL(conjugate);
     if (fr_kind_of(a) == FR_KIND_COMPLEX)
         FR_TRY(fr_map(FR_OPERATION(CONJ, fr_value_of(a)), NULL, &conjugate));

@@ -1,7 +1,8 @@
 /* Sorting, searching, and the sets that are made of them. */
 #include "ops/array/common.h"
 
-fr_status fr_sort(const fr_tensor *x, int64_t axis, bool descending, fr_tensor **values, fr_tensor **indices) {
+fr_status fr_sort(const fr_tensor *x, int64_t axis, bool descending, fr_tensor **values,
+                  fr_tensor **indices) {
     const char *operation = values ? "sort" : "argsort";
     FR_REQUIRE(operation, x);
     FR_TRY(fr_check_real(values ? "sort: x" : "argsort: x", x));
@@ -18,9 +19,12 @@ fr_status fr_sort(const fr_tensor *x, int64_t axis, bool descending, fr_tensor *
     FR_MAKE(rows, fr_axis_last, x, along);
     FR_MAKE(sorted_rows, fr_axis_last, sorted, along);
     FR_MAKE(order_rows, fr_axis_last, order, along);
-    fr_sort_args args = {sizeof args, &rows->view, fr_view_of(sorted_rows), fr_view_of(order_rows), descending};
-    FR_TRY(fr_dispatch(&(fr_launch){operation, FR_PRIMITIVE_SORT, &args,
-        FR_OPERANDS({"x", rows}, {"the values", sorted_rows}, {"the indices", order_rows}), .is_empty = x->count == 0 || (!values && !indices)}));
+    fr_sort_args args = {sizeof args, &rows->view, fr_view_of(sorted_rows), fr_view_of(order_rows),
+                         descending};
+    FR_TRY(fr_dispatch(&(fr_launch){
+        operation, FR_PRIMITIVE_SORT, &args,
+        FR_OPERANDS({"x", rows}, {"the values", sorted_rows}, {"the indices", order_rows}),
+        .is_empty = x->count == 0 || (!values && !indices)}));
     fr_give(&sorted, values);
     return fr_give(&order, indices);
 }
@@ -35,29 +39,37 @@ static fr_dtype compared_dtype(fr_value a, fr_value b) {
 }
 
 static bool have_no_common_integer(fr_value a, fr_value b) {
-    return a.tensor && b.tensor && fr_is_integer(a.tensor->view.dtype) && fr_is_integer(b.tensor->view.dtype) && compared_dtype(a, b) == FR_FLOAT64;
+    return a.tensor && b.tensor && fr_is_integer(a.tensor->view.dtype) &&
+           fr_is_integer(b.tensor->view.dtype) && compared_dtype(a, b) == FR_FLOAT64;
 }
 
 /* int64 beside uint64: the values are taken into the range of the sorted ones, and those that were
  * outside it then go to its ends. */
-static fr_status search_mixed(const fr_tensor *sorted, const fr_tensor *values, bool from_right, fr_tensor **result) {
-    const fr_value ends[] = {fr_value_of_int(0), fr_value_of_int(INT64_MAX)}, given = fr_value_of(values);
+static fr_status search_mixed(const fr_tensor *sorted, const fr_tensor *values, bool from_right,
+                              fr_tensor **result) {
+    const fr_value ends[] = {fr_value_of_int(0), fr_value_of_int(INT64_MAX)},
+                   given = fr_value_of(values);
     const bool may_be_under = sorted->view.dtype == FR_UINT64;
     FR_MAKE(clipped, fr_clip, values, &ends[0], &ends[1]);
     FR_MAKE(within, fr_astype, clipped, may_be_under ? FR_UINT64 : FR_INT64);
     FR_MAKE(places, fr_searchsorted, sorted, fr_value_of(within), from_right, NULL);
     FR_MAP(is_within, EQUAL, given, fr_value_of(clipped));
-    return fr_map(FR_OPERATION(WHERE, fr_value_of(is_within), fr_value_of(places), fr_value_of_int(may_be_under ? 0 : sorted->count)), NULL, result);
+    return fr_map(FR_OPERATION(WHERE, fr_value_of(is_within), fr_value_of(places),
+                               fr_value_of_int(may_be_under ? 0 : sorted->count)),
+                  NULL, result);
 }
 
-fr_status fr_searchsorted(const fr_tensor *sorted, fr_value values, bool from_right, const fr_tensor *sorter, fr_tensor **result) {
+fr_status fr_searchsorted(const fr_tensor *sorted, fr_value values, bool from_right,
+                          const fr_tensor *sorter, fr_tensor **result) {
     FR_REQUIRE("searchsorted", sorted);
     FR_REQUIRE("searchsorted", result);
     if (sorted->view.ndim != 1)
-        return fr_fail(FR_ERROR_VALUE, "searchsorted: x1 must have one axis, not %d", sorted->view.ndim);
+        return fr_fail(FR_ERROR_VALUE, "searchsorted: x1 must have one axis, not %d",
+                       sorted->view.ndim);
     if (sorter && !fr_tensor_has_shape(sorter, 1, sorted->view.shape))
         return fr_fail(FR_ERROR_VALUE, "searchsorted: sorter has shape %s, but x1 has %s",
-                       fr_shape_phrase(sorter->view.ndim, sorter->view.shape).text, fr_shape_phrase(1, sorted->view.shape).text);
+                       fr_shape_phrase(sorter->view.ndim, sorter->view.shape).text,
+                       fr_shape_phrase(1, sorted->view.shape).text);
     FR_LOCAL(ordered);
     FR_TRY(sorter ? fr_take(sorted, sorter, NULL, &ordered) : fr_flatten(sorted, &ordered));
     if (have_no_common_integer(fr_value_of(sorted), values))
@@ -69,8 +81,10 @@ fr_status fr_searchsorted(const fr_tensor *sorted, fr_value values, bool from_ri
     FR_MAKE(sought, fr_in_dtype, rounded, table->view.dtype);
     FR_MAKE(made, fr_tensor_empty, sorted->queue, FR_INT64, sought->view.ndim, sought->view.shape);
     fr_search_args args = {sizeof args, &table->view, &sought->view, &made->view, from_right};
-    FR_TRY(fr_dispatch(&(fr_launch){"searchsorted", FR_PRIMITIVE_SEARCH, &args,
-        FR_OPERANDS({"x1", table}, {"x2", sought}, {"the result", made}), .is_empty = made->count == 0}));
+    FR_TRY(
+        fr_dispatch(&(fr_launch){"searchsorted", FR_PRIMITIVE_SEARCH, &args,
+                                 FR_OPERANDS({"x1", table}, {"x2", sought}, {"the result", made}),
+                                 .is_empty = made->count == 0}));
     return fr_give(&made, result);
 }
 
@@ -99,7 +113,8 @@ static fr_status mark_starts(const fr_tensor *sorted, fr_tensor **marks) {
     return fr_give(&made, marks);
 }
 
-static fr_status invert_order(const fr_tensor *x, const fr_tensor *marks, const fr_tensor *order, fr_tensor **inverse) {
+static fr_status invert_order(const fr_tensor *x, const fr_tensor *marks, const fr_tensor *order,
+                              fr_tensor **inverse) {
     FR_MAKE(later_marks, fr_narrow, marks, 0, 1, x->count);
     FR_MAKE(counted, fr_cumulative, FR_SUM, later_marks, NULL, FR_INT64, true);
     FR_MAKE(runs, fr_narrow, counted, 0, 0, x->count);
@@ -108,7 +123,8 @@ static fr_status invert_order(const fr_tensor *x, const fr_tensor *marks, const 
     return fr_tensor_reshape(flat, x->view.ndim, x->view.shape, inverse);
 }
 
-fr_status fr_unique(const fr_tensor *x, fr_tensor **values, fr_tensor **indices, fr_tensor **inverse, fr_tensor **counts) {
+fr_status fr_unique(const fr_tensor *x, fr_tensor **values, fr_tensor **indices,
+                    fr_tensor **inverse, fr_tensor **counts) {
     FR_REQUIRE("unique", x);
     FR_REQUIRE("unique", values);
     FR_MAKE(flat, fr_flatten, x);
@@ -132,7 +148,8 @@ fr_status fr_unique(const fr_tensor *x, fr_tensor **values, fr_tensor **indices,
 }
 
 /* Complex numbers cannot be searched for, but the numbers of their distinct values can. */
-static fr_status find_complex(const fr_tensor *x, const fr_tensor *set, bool invert, fr_tensor **result) {
+static fr_status find_complex(const fr_tensor *x, const fr_tensor *set, bool invert,
+                              fr_tensor **result) {
     FR_MAKE(both, fr_concat, 2, ((const fr_tensor *[]){x, set}), NULL);
     FR_LOCAL(distinct);
     FR_LOCAL(numbers);
@@ -164,5 +181,6 @@ fr_status fr_isin(fr_value x, fr_value set, bool invert, fr_tensor **result) {
     FR_MAKE(others, fr_narrow, sorted, 0, 0, sorted->count - 1);
     FR_MAKE(places, fr_searchsorted, others, x, false, NULL);
     FR_MAKE(nearest, fr_pick, sorted, places);
-    return fr_map(invert ? FR_OP_NOT_EQUAL : FR_OP_EQUAL, (fr_value[]){x, fr_value_of(nearest)}, NULL, result);
+    return fr_map(invert ? FR_OP_NOT_EQUAL : FR_OP_EQUAL, (fr_value[]){x, fr_value_of(nearest)},
+                  NULL, result);
 }

@@ -21,7 +21,8 @@ int fr_rank_of(fr_dtype dtype) {
 }
 
 static fr_dtype widest_of_kind(fr_dtype dtype) {
-    static const fr_dtype widest[] = {FR_DTYPE_DEFAULT, FR_BOOL, FR_INT64, FR_FLOAT64, FR_COMPLEX128};
+    static const fr_dtype widest[] = {FR_DTYPE_DEFAULT, FR_BOOL, FR_INT64, FR_FLOAT64,
+                                      FR_COMPLEX128};
     return widest[fr_rank_of(dtype)];
 }
 
@@ -51,7 +52,8 @@ fr_dtype fr_promote(fr_dtype a, fr_dtype b) {
     if (!fr_dtype_name(a) || !fr_dtype_name(b))
         return fr_dtype_name(a) ? a : fr_dtype_name(b) ? b : FR_DTYPE_DEFAULT;
     const fr_dtype low = a < b ? a : b, high = a < b ? b : a;
-    if (low == high || low == FR_BOOL || (fr_is_integer(high) && fr_dtypes[low].kind == fr_dtypes[high].kind))
+    if (low == high || low == FR_BOOL ||
+        (fr_is_integer(high) && fr_dtypes[low].kind == fr_dtypes[high].kind))
         return high;
     if (fr_is_integer(high)) {
         fr_dtype holder = high - FR_UINT8 + FR_INT16;
@@ -81,7 +83,8 @@ fr_dtype fr_promote_values(int count, const fr_value *values) {
     fr_dtype dtype = FR_DTYPE_DEFAULT;
     for (int i = 0; i < count; i++)
         if (values[i].tensor && values[i].tensor->view.dtype != dtype)
-            dtype = dtype ? fr_promote(dtype, values[i].tensor->view.dtype) : values[i].tensor->view.dtype;
+            dtype = dtype ? fr_promote(dtype, values[i].tensor->view.dtype)
+                          : values[i].tensor->view.dtype;
     for (int i = 0; i < count; i++)
         if (!values[i].tensor)
             dtype = fr_promote_number(dtype, values[i]);
@@ -90,13 +93,15 @@ fr_dtype fr_promote_values(int count, const fr_value *values) {
 
 bool fr_can_cast(fr_dtype from, fr_dtype to) {
     return fr_dtype_name(from) && fr_promote(from, to) == to &&
-           fr_min(fr_rank_of(from), fr_rank_of(FR_FLOAT64)) == fr_min(fr_rank_of(to), fr_rank_of(FR_FLOAT64));
+           fr_min(fr_rank_of(from), fr_rank_of(FR_FLOAT64)) ==
+               fr_min(fr_rank_of(to), fr_rank_of(FR_FLOAT64));
 }
 
 fr_number fr_end_of_range(fr_dtype dtype, bool is_top) {
     bool is_signed = fr_dtypes[dtype].kind == FR_KIND_SIGNED;
     uint64_t most = UINT64_MAX >> (64 - 8 * fr_dtypes[dtype].size + is_signed);
-    return is_top ? fr_number_of_unsigned(most) : fr_number_of_signed(is_signed ? -(int64_t)most - 1 : 0);
+    return is_top ? fr_number_of_unsigned(most)
+                  : fr_number_of_signed(is_signed ? -(int64_t)most - 1 : 0);
 }
 
 bool fr_number_fits(fr_number whole, fr_dtype dtype) {
@@ -104,16 +109,19 @@ bool fr_number_fits(fr_number whole, fr_dtype dtype) {
            !fr_number_less(whole, fr_end_of_range(dtype, false));
 }
 
-fr_status fr_constant_of(const char *operation, fr_value number, fr_dtype dtype, fr_constant *constant) {
+fr_status fr_constant_of(const char *operation, fr_value number, fr_dtype dtype,
+                         fr_constant *constant) {
     fr_number own = number.number;
     if (dtype == FR_BOOL) {
         constant->whole = own.value != 0 || number.imaginary != 0;
     } else if (number.imaginary != 0 && fr_dtypes[dtype].kind != FR_KIND_COMPLEX) {
-        return fr_fail(FR_ERROR_TYPE, "%s: %s cannot hold a number's imaginary part", operation, fr_dtypes[dtype].name);
+        return fr_fail(FR_ERROR_TYPE, "%s: %s cannot hold a number's imaginary part", operation,
+                       fr_dtypes[dtype].name);
     } else if (fr_is_integer(dtype)) {
         own.value = trunc(own.value);
         if (!fr_number_fits(own, dtype))
-            return fr_fail(FR_ERROR_OVERFLOW, "%s: %.17g is out of the range of %s", operation, own.value, fr_dtypes[dtype].name);
+            return fr_fail(FR_ERROR_OVERFLOW, "%s: %.17g is out of the range of %s", operation,
+                           own.value, fr_dtypes[dtype].name);
         constant->whole = (int64_t)fr_number_bits(own);
     } else {
         constant->parts[0] = fr_round_to(fr_part_dtype(dtype), own.value);
@@ -122,7 +130,8 @@ fr_status fr_constant_of(const char *operation, fr_value number, fr_dtype dtype,
     return FR_OK;
 }
 
-fr_status fr_empty_after(const fr_tensor *model, fr_queue *queue, fr_dtype dtype, const fr_integers *shape, fr_tensor **result) {
+fr_status fr_empty_after(const fr_tensor *model, fr_queue *queue, fr_dtype dtype,
+                         const fr_integers *shape, fr_tensor **result) {
     const int ndim = shape->count;
     FR_TRY(fr_tensor_empty(queue, dtype, ndim, shape->values, result));
     if (ndim < 2 || !model || model->view.ndim != ndim || (*result)->count == 0)
@@ -166,5 +175,6 @@ fr_status fr_in_dtype(const fr_tensor *x, fr_dtype dtype, fr_tensor **result) {
 
 fr_status fr_tensor_of(fr_value value, fr_dtype dtype, fr_queue *queue, fr_tensor **result) {
     static const fr_integers no_axes;
-    return value.tensor ? fr_in_dtype(value.tensor, dtype, result) : fr_full(&no_axes, value, dtype, queue, result);
+    return value.tensor ? fr_in_dtype(value.tensor, dtype, result)
+                        : fr_full(&no_axes, value, dtype, queue, result);
 }

@@ -17,13 +17,19 @@ fr_status fr_view_as(const fr_tensor *x, const fr_layout *layout, fr_tensor **vi
     FR_REQUIRE("view", view);
     bool is_same = layout->ndim == x->view.ndim && layout->offset == x->view.offset;
     for (int axis = 0; is_same && axis < layout->ndim; axis++)
-        is_same = layout->shape[axis] == x->view.shape[axis] && layout->strides[axis] == x->view.strides[axis];
+        is_same = layout->shape[axis] == x->view.shape[axis] &&
+                  layout->strides[axis] == x->view.strides[axis];
     if (is_same) {
         *view = fr_tensor_retain((fr_tensor *)x);
         return FR_OK;
     }
-    return fr_tensor_view(x, &(fr_view){.offset = x->count ? layout->offset : x->view.offset, .shape = layout->shape,
-                                        .strides = layout->strides, .ndim = layout->ndim, .dtype = x->view.dtype}, view);
+    return fr_tensor_view(x,
+                          &(fr_view){.offset = x->count ? layout->offset : x->view.offset,
+                                     .shape = layout->shape,
+                                     .strides = layout->strides,
+                                     .ndim = layout->ndim,
+                                     .dtype = x->view.dtype},
+                          view);
 }
 
 fr_status fr_narrow(const fr_tensor *x, int axis, int64_t start, int64_t length, fr_tensor **view) {
@@ -38,7 +44,8 @@ fr_status fr_flatten(const fr_tensor *x, fr_tensor **vector) {
     return x->view.ndim == 1 ? fr_axis_last(x, 0, vector) : fr_tensor_merge_axes(x, 0, vector);
 }
 
-fr_status fr_along(const char *operation, const fr_tensor *x, const int64_t *axis, int *found, fr_tensor **result) {
+fr_status fr_along(const char *operation, const fr_tensor *x, const int64_t *axis, int *found,
+                   fr_tensor **result) {
     *found = 0;
     if (!axis)
         return fr_flatten(x, result);
@@ -61,16 +68,26 @@ fr_status fr_complex_part(const fr_tensor *x, bool is_imaginary, fr_tensor **vie
     return fr_tensor_view(x, &layout, view);
 }
 
-fr_status fr_as_strided(const fr_tensor *x, fr_dtype dtype, const fr_integers *shape, const int64_t *strides, int64_t offset, fr_tensor **result) {
+fr_status fr_as_strided(const fr_tensor *x, fr_dtype dtype, const fr_integers *shape,
+                        const int64_t *strides, int64_t offset, fr_tensor **result) {
     FR_REQUIRE("as_strided", x);
     FR_REQUIRE("as_strided", result);
     FR_TRY(fr_check_count("as_strided", "shape", shape));
-    fr_view layout = {.offset = x->view.offset, .shape = shape->values, .strides = strides, .ndim = shape->count, .dtype = dtype ? dtype : x->view.dtype};
+    fr_view layout = {.offset = x->view.offset,
+                      .shape = shape->values,
+                      .strides = strides,
+                      .ndim = shape->count,
+                      .dtype = dtype ? dtype : x->view.dtype};
     FR_MAKE(view, fr_tensor_view, x, &layout);
     if (view->count > 0) {
-        if (offset < x->low || offset > x->high || view->low < x->low - offset || view->high > x->high - offset)
-            return fr_fail(FR_ERROR_VALUE, "as_strided: the shape %s with byte strides %s and offset %" PRId64 " reaches outside the %" PRId64 " bytes that there are",
-                           fr_shape_phrase(shape->count, shape->values).text, fr_shape_phrase(shape->count, view->view.strides).text, offset, x->high - x->low);
+        if (offset < x->low || offset > x->high || view->low < x->low - offset ||
+            view->high > x->high - offset)
+            return fr_fail(FR_ERROR_VALUE,
+                           "as_strided: the shape %s with byte strides %s and offset %" PRId64
+                           " reaches outside the %" PRId64 " bytes that there are",
+                           fr_shape_phrase(shape->count, shape->values).text,
+                           fr_shape_phrase(shape->count, view->view.strides).text, offset,
+                           x->high - x->low);
         view->view.offset += offset;
     }
     return fr_give(&view, result);
@@ -90,7 +107,8 @@ static fr_status resolve_shape(const fr_tensor *x, const fr_integers *shape, fr_
     }
     if (!is_valid || (unknown < 0 ? known != x->count : known == 0 || x->count % known != 0))
         return fr_fail(FR_ERROR_VALUE, "reshape: an array of shape %s cannot take the shape %s",
-                       fr_shape_phrase(x->view.ndim, x->view.shape).text, fr_shape_phrase(shape->count, shape->values).text);
+                       fr_shape_phrase(x->view.ndim, x->view.shape).text,
+                       fr_shape_phrase(shape->count, shape->values).text);
     if (unknown >= 0)
         layout->shape[unknown] = x->count / known;
     return FR_OK;
@@ -100,7 +118,8 @@ static fr_status resolve_shape(const fr_tensor *x, const fr_integers *shape, fr_
 static bool find_strides(const fr_tensor *x, fr_layout *layout) {
     fr_walk walk;
     fr_walk_start(&walk, x->view.ndim, 1, &(const fr_view *){&x->view});
-    int64_t left = walk.axes[0].length, stride = walk.count > 1 ? walk.axes[0].strides[0] : fr_dtypes[x->view.dtype].size;
+    int64_t left = walk.axes[0].length,
+            stride = walk.count > 1 ? walk.axes[0].strides[0] : fr_dtypes[x->view.dtype].size;
     for (int axis = layout->ndim - 1, run = 0; axis >= 0; axis--) {
         if (left == 1 && run + 1 < walk.ndim) {
             left = walk.axes[++run].length;
@@ -115,7 +134,8 @@ static bool find_strides(const fr_tensor *x, fr_layout *layout) {
     return true;
 }
 
-fr_status fr_reshape(const fr_tensor *x, const fr_integers *shape, fr_copying copy, fr_tensor **result) {
+fr_status fr_reshape(const fr_tensor *x, const fr_integers *shape, fr_copying copy,
+                     fr_tensor **result) {
     FR_REQUIRE("reshape", x);
     FR_REQUIRE("reshape", result);
     FR_TRY(fr_check_count("reshape", "shape", shape));
@@ -127,8 +147,11 @@ fr_status fr_reshape(const fr_tensor *x, const fr_integers *shape, fr_copying co
     if (copy != FR_COPY_ALWAYS && find_strides(x, &layout))
         return fr_view_as(x, &layout, result);
     if (copy == FR_COPY_NEVER)
-        return fr_fail(FR_ERROR_VALUE, "reshape: copy=False, but with byte strides %s the array needs a copy to take the shape %s",
-                       fr_shape_phrase(x->view.ndim, x->view.strides).text, fr_shape_phrase(layout.ndim, layout.shape).text);
+        return fr_fail(FR_ERROR_VALUE,
+                       "reshape: copy=False, but with byte strides %s the array needs a copy to "
+                       "take the shape %s",
+                       fr_shape_phrase(x->view.ndim, x->view.strides).text,
+                       fr_shape_phrase(layout.ndim, layout.shape).text);
     FR_MAKE(plain, fr_tensor_convert, x, FR_DTYPE_DEFAULT, x->queue);
     return fr_tensor_reshape(plain, layout.ndim, layout.shape, result);
 }
@@ -139,7 +162,8 @@ fr_status fr_permute_dims(const fr_tensor *x, const fr_integers *axes, fr_tensor
     const int ndim = x->view.ndim;
     FR_TRY(fr_find_axes("permute_dims", axes, ndim, &(uint64_t){0}));
     if (axes->count != ndim)
-        return fr_fail(FR_ERROR_VALUE, "permute_dims: axes must name all %d of the array's, not %d", ndim, axes->count);
+        return fr_fail(FR_ERROR_VALUE, "permute_dims: axes must name all %d of the array's, not %d",
+                       ndim, axes->count);
     fr_layout layout;
     fr_layout_start(&layout, x, 0);
     for (int i = 0; i < ndim; i++) {
@@ -149,7 +173,8 @@ fr_status fr_permute_dims(const fr_tensor *x, const fr_integers *axes, fr_tensor
     return fr_view_as(x, &layout, result);
 }
 
-fr_status fr_moveaxis(const fr_tensor *x, const fr_integers *from, const fr_integers *to, fr_tensor **result) {
+fr_status fr_moveaxis(const fr_tensor *x, const fr_integers *from, const fr_integers *to,
+                      fr_tensor **result) {
     FR_REQUIRE("moveaxis", x);
     FR_REQUIRE("moveaxis", from);
     FR_REQUIRE("moveaxis", to);
@@ -158,7 +183,8 @@ fr_status fr_moveaxis(const fr_tensor *x, const fr_integers *from, const fr_inte
     FR_TRY(fr_find_axes("moveaxis", from, ndim, &moved));
     FR_TRY(fr_find_axes("moveaxis", to, ndim, &taken));
     if (from->count != to->count)
-        return fr_fail(FR_ERROR_VALUE, "moveaxis: source has %d axes, but destination has %d", from->count, to->count);
+        return fr_fail(FR_ERROR_VALUE, "moveaxis: source has %d axes, but destination has %d",
+                       from->count, to->count);
     fr_integers order = {ndim, {0}};
     for (int i = 0; i < to->count; i++)
         order.values[to->values[i] < 0 ? to->values[i] + ndim : to->values[i]] = from->values[i];
@@ -176,7 +202,8 @@ fr_status fr_matrix_transpose(const fr_tensor *x, fr_tensor **result) {
     FR_REQUIRE("matrix_transpose", x);
     FR_REQUIRE("matrix_transpose", result);
     if (x->view.ndim < 2)
-        return fr_fail(FR_ERROR_VALUE, "matrix_transpose: x must have at least 2 axes, not %d", x->view.ndim);
+        return fr_fail(FR_ERROR_VALUE, "matrix_transpose: x must have at least 2 axes, not %d",
+                       x->view.ndim);
     return fr_axis_last(x, x->view.ndim - 2, result);
 }
 
@@ -185,7 +212,8 @@ fr_status fr_expand_dims(const fr_tensor *x, const fr_integers *axes, fr_tensor 
     FR_TRY(fr_check_count("expand_dims", "axis", axes));
     const int ndim = x->view.ndim + axes->count;
     if (ndim > FR_MAX_DIMS)
-        return fr_fail(FR_ERROR_VALUE, "expand_dims: an array has at most %d axes, not %d", FR_MAX_DIMS, ndim);
+        return fr_fail(FR_ERROR_VALUE, "expand_dims: an array has at most %d axes, not %d",
+                       FR_MAX_DIMS, ndim);
     uint64_t added;
     FR_TRY(fr_find_axes("expand_dims", axes, ndim, &added));
     fr_layout layout;
@@ -211,7 +239,8 @@ fr_status fr_squeeze(const fr_tensor *x, const fr_integers *axes, fr_tensor **re
         if (!(dropped >> axis & 1) || (!axes && x->view.shape[axis] != 1))
             fr_layout_add_axes(&layout, x, axis, axis + 1);
         else if (x->view.shape[axis] != 1)
-            return fr_fail(FR_ERROR_VALUE, "squeeze: axis %d has length %" PRId64 ", not 1", axis, x->view.shape[axis]);
+            return fr_fail(FR_ERROR_VALUE, "squeeze: axis %d has length %" PRId64 ", not 1", axis,
+                           x->view.shape[axis]);
     }
     return fr_view_as(x, &layout, result);
 }
@@ -238,6 +267,7 @@ fr_status fr_broadcast_to(const fr_tensor *x, const fr_integers *shape, fr_tenso
     fr_layout layout;
     fr_layout_start(&layout, x, 0);
     for (int axis = 0; axis < shape->count; axis++)
-        fr_layout_add(&layout, shape->values[axis], fr_broadcast_stride(&x->view, shape->count, axis));
+        fr_layout_add(&layout, shape->values[axis],
+                      fr_broadcast_stride(&x->view, shape->count, axis));
     return fr_view_as(x, &layout, result);
 }

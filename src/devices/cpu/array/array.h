@@ -18,8 +18,8 @@ typedef struct fr_element {
     _Alignas(16) char bytes[16];
 } fr_element;
 
-extern const fr_primitive fr_cpu_map, fr_cpu_reduce, fr_cpu_scan, fr_cpu_gather, fr_cpu_scatter, fr_cpu_positions,
-    fr_cpu_sort, fr_cpu_search, fr_cpu_matmul, fr_cpu_normalize;
+extern const fr_primitive fr_cpu_map, fr_cpu_reduce, fr_cpu_scan, fr_cpu_gather, fr_cpu_scatter,
+    fr_cpu_positions, fr_cpu_sort, fr_cpu_search, fr_cpu_matmul, fr_cpu_normalize;
 
 static inline const fr_typed_kernels *fr_kernels_for(fr_dtype dtype) {
     return fr_cpu.kernels->arrays->typed[dtype];
@@ -49,8 +49,10 @@ static inline void fr_write_span(fr_span span, const void *values, int64_t count
 }
 
 /* out = a op b, by the map that a reduction repeats. */
-static inline void fr_combine(fr_reduction reduction, fr_dtype dtype, void *out, const void *a, const void *b, int64_t count) {
-    static const fr_operation operations[] = {FR_OP_ADD, FR_OP_MULTIPLY, FR_OP_MINIMUM, FR_OP_MAXIMUM};
+static inline void fr_combine(fr_reduction reduction, fr_dtype dtype, void *out, const void *a,
+                              const void *b, int64_t count) {
+    static const fr_operation operations[] = {FR_OP_ADD, FR_OP_MULTIPLY, FR_OP_MINIMUM,
+                                              FR_OP_MAXIMUM};
     fr_kernels_for(dtype)->map(operations[reduction], out, (const void *[]){a, b, NULL}, count, 0);
 }
 

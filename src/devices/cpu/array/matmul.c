@@ -1,11 +1,17 @@
-/* FR_PRIMITIVE_MATMUL. A task is a block of one result. It packs a stretch of the right side to stay
- * in L2, and runs a few rows of the left side across that. */
+/* FR_PRIMITIVE_MATMUL. A task is a block of one result. It packs a stretch of the right side to
+ * stay in L2, and runs a few rows of the left side across that. */
 #include <stdlib.h>
 
 #include "devices/cpu/array/array.h"
 
 enum { RESULT, LEFT, RIGHT };
-enum { STRETCH_BYTES = 1536, PACKED_ROWS = 48, THIN_STRETCH = 8, MOST_DOT_PIECES = 64, LEAST_DOT_PIECE = 1 << 14 };
+enum {
+    STRETCH_BYTES = 1536,
+    PACKED_ROWS = 48,
+    THIN_STRETCH = 8,
+    MOST_DOT_PIECES = 64,
+    LEAST_DOT_PIECE = 1 << 14
+};
 
 /* A matrix whose rows are summed along. */
 typedef struct side {
@@ -30,36 +36,46 @@ static side side_of(const fr_view *view) {
     int64_t places = (int64_t)(uintptr_t)view->memory + view->offset;
     for (int axis = 0; axis < view->ndim; axis++)
         places |= view->strides[axis];
-    return (side){view, view->shape[view->ndim - 2], view->strides[view->ndim - 2], view->strides[view->ndim - 1],
+    return (side){view, view->shape[view->ndim - 2], view->strides[view->ndim - 2],
+                  view->strides[view->ndim - 1],
                   (places & (size - 1)) == 0 && !(view->flags & FR_BYTE_SWAPPED)};
 }
 
 /* Columns past the last are zeros. */
-static void pack_right(const matmul_job *job, int64_t offset, int64_t columns, int64_t depth, char *packed) {
+static void pack_right(const matmul_job *job, int64_t offset, int64_t columns, int64_t depth,
+                       char *packed) {
     const side *right = &job->right;
     const int64_t width = FR_MATRIX_PANEL / job->size;
     for (int64_t column = 0; column < columns; column += width, packed += depth * FR_MATRIX_PANEL) {
         const int64_t count = fr_min(width, columns - column);
-        const fr_span from = fr_span_of(right->view, offset + column * right->row_stride, right->row_stride);
+        const fr_span from =
+            fr_span_of(right->view, offset + column * right->row_stride, right->row_stride);
         if (count < width)
             memset(packed, 0, (size_t)(depth * FR_MATRIX_PANEL));
         if (count == width && fr_span_is_array(from))
             for (int64_t k = 0; k < depth; k++)
-                memcpy(packed + k * FR_MATRIX_PANEL, from.data + k * right->depth_stride, FR_MATRIX_PANEL);
+                memcpy(packed + k * FR_MATRIX_PANEL, from.data + k * right->depth_stride,
+                       FR_MATRIX_PANEL);
         else
-            fr_cast_runs(fr_span_of_array(packed, from.dtype), FR_MATRIX_PANEL, from, right->depth_stride, count, depth);
+            fr_cast_runs(fr_span_of_array(packed, from.dtype), FR_MATRIX_PANEL, from,
+                         right->depth_stride, count, depth);
     }
 }
 
-static void multiply_rows(const matmul_job *job, fr_matrix_tile tile, int64_t offset, int64_t rows, char *spare) {
+static void multiply_rows(const matmul_job *job, fr_matrix_tile tile, int64_t offset, int64_t rows,
+                          char *spare) {
     const side *left = &job->left;
     for (int64_t row = 0; row < rows; row += tile.rows) {
         const int64_t among_packed = row % PACKED_ROWS;
-        const fr_span from = fr_span_of(left->view, offset + row * left->row_stride, left->depth_stride);
-        tile.a_row = job->packs_left ? fr_round_up(tile.depth * job->size, FR_CACHE_LINE) + FR_CACHE_LINE : left->row_stride;
+        const fr_span from =
+            fr_span_of(left->view, offset + row * left->row_stride, left->depth_stride);
+        tile.a_row = job->packs_left
+                         ? fr_round_up(tile.depth * job->size, FR_CACHE_LINE) + FR_CACHE_LINE
+                         : left->row_stride;
         tile.a_depth = job->packs_left ? job->size : left->depth_stride;
         if (job->packs_left && among_packed == 0)
-            fr_cast_runs(fr_span_of_array(spare, from.dtype), tile.a_row, from, left->row_stride, tile.depth, fr_min(PACKED_ROWS, rows - row));
+            fr_cast_runs(fr_span_of_array(spare, from.dtype), tile.a_row, from, left->row_stride,
+                         tile.depth, fr_min(PACKED_ROWS, rows - row));
         tile.a = job->packs_left ? spare + among_packed * tile.a_row : from.data;
         tile.rows = (int32_t)fr_min(job->kernels->most_rows, rows - row);
         job->kernels->multiply(&tile);
@@ -67,19 +83,28 @@ static void multiply_rows(const matmul_job *job, fr_matrix_tile tile, int64_t of
     }
 }
 
-static void multiply_block(const matmul_job *job, const int64_t *offsets, int64_t rows, int64_t columns, char *scratch) {
+static void multiply_block(const matmul_job *job, const int64_t *offsets, int64_t rows,
+                           int64_t columns, char *scratch) {
     const side *right = &job->right;
-    const int64_t width = FR_MATRIX_PANEL / job->size, in_place = job->packs_right ? 0 : columns / width * width;
+    const int64_t width = FR_MATRIX_PANEL / job->size,
+                  in_place = job->packs_right ? 0 : columns / width * width;
     for (int64_t k = 0; k < job->depth; k += job->stretch) {
-        const int64_t left_at = offsets[LEFT] + k * job->left.depth_stride, right_at = offsets[RIGHT] + k * right->depth_stride;
-        fr_matrix_tile tile = {.b = (const char *)right->view->memory + right_at, .c = (char *)job->result->memory + offsets[RESULT],
-                               .b_depth = right->depth_stride, .b_panel = FR_MATRIX_PANEL, .c_row = right->rows * job->size,
-                               .depth = fr_min(job->stretch, job->depth - k), .columns = in_place, .adds = k > 0};
+        const int64_t left_at = offsets[LEFT] + k * job->left.depth_stride,
+                      right_at = offsets[RIGHT] + k * right->depth_stride;
+        fr_matrix_tile tile = {.b = (const char *)right->view->memory + right_at,
+                               .c = (char *)job->result->memory + offsets[RESULT],
+                               .b_depth = right->depth_stride,
+                               .b_panel = FR_MATRIX_PANEL,
+                               .c_row = right->rows * job->size,
+                               .depth = fr_min(job->stretch, job->depth - k),
+                               .columns = in_place,
+                               .adds = k > 0};
         if (in_place > 0)
             multiply_rows(job, tile, left_at, rows, scratch + job->right_bytes);
         if (in_place == columns)
             continue;
-        pack_right(job, right_at + in_place * right->row_stride, columns - in_place, tile.depth, scratch);
+        pack_right(job, right_at + in_place * right->row_stride, columns - in_place, tile.depth,
+                   scratch);
         tile.b = scratch;
         tile.b_depth = FR_MATRIX_PANEL;
         tile.b_panel = tile.depth * FR_MATRIX_PANEL;
@@ -93,17 +118,24 @@ static void multiply_blocks(void *context, int64_t start, int64_t end, int32_t w
     const matmul_job *job = context;
     const int64_t blocks = job->down * job->across;
     for (int64_t task = start; task < end; task++) {
-        const fr_run run = fr_walk_run(&job->batches, blocks == 1 ? task : task / blocks, job->batches.count);
-        const int64_t row = blocks == 1 ? 0 : task % blocks / job->across * job->block_rows, column = blocks == 1 ? 0 : task % job->across * job->block_columns;
-        const int64_t rows = fr_min(job->block_rows, job->left.rows - row), columns = fr_min(job->block_columns, job->right.rows - column);
-        const int64_t offsets[] = {run.offsets[RESULT] + (row * job->right.rows + column) * job->size,
-                                   run.offsets[job->is_swapped ? RIGHT : LEFT] + row * job->left.row_stride,
-                                   run.offsets[job->is_swapped ? LEFT : RIGHT] + column * job->right.row_stride};
+        const fr_run run =
+            fr_walk_run(&job->batches, blocks == 1 ? task : task / blocks, job->batches.count);
+        const int64_t row = blocks == 1 ? 0 : task % blocks / job->across * job->block_rows,
+                      column = blocks == 1 ? 0 : task % job->across * job->block_columns;
+        const int64_t rows = fr_min(job->block_rows, job->left.rows - row),
+                      columns = fr_min(job->block_columns, job->right.rows - column);
+        const int64_t offsets[] = {
+            run.offsets[RESULT] + (row * job->right.rows + column) * job->size,
+            run.offsets[job->is_swapped ? RIGHT : LEFT] + row * job->left.row_stride,
+            run.offsets[job->is_swapped ? LEFT : RIGHT] + column * job->right.row_stride};
         if (job->takes_dots)
-            job->kernels->dots((const char *)job->left.view->memory + offsets[LEFT], (const char *)job->right.view->memory + offsets[RIGHT],
-                               job->right.row_stride, columns, job->depth, (char *)job->result->memory + offsets[RESULT]);
+            job->kernels->dots((const char *)job->left.view->memory + offsets[LEFT],
+                               (const char *)job->right.view->memory + offsets[RIGHT],
+                               job->right.row_stride, columns, job->depth,
+                               (char *)job->result->memory + offsets[RESULT]);
         else
-            multiply_block(job, offsets, rows, columns, job->scratch + (size_t)worker * job->worker_bytes);
+            multiply_block(job, offsets, rows, columns,
+                           job->scratch + (size_t)worker * job->worker_bytes);
     }
 }
 
@@ -112,9 +144,10 @@ static void dot_pieces(void *context, int64_t start, int64_t end, int32_t worker
     const matmul_job *job = context;
     for (int64_t piece = start; piece < end; piece++) {
         const int64_t k = piece * job->stretch;
-        job->kernels->dots((const char *)job->left.view->memory + job->left.view->offset + k * job->size,
-                           (const char *)job->right.view->memory + job->right.view->offset + k * job->size, 0, 1,
-                           fr_min(job->stretch, job->depth - k), job->scratch + piece * job->size);
+        job->kernels->dots(
+            (const char *)job->left.view->memory + job->left.view->offset + k * job->size,
+            (const char *)job->right.view->memory + job->right.view->offset + k * job->size, 0, 1,
+            fr_min(job->stretch, job->depth - k), job->scratch + piece * job->size);
     }
 }
 
@@ -125,20 +158,33 @@ static void take_long_dot(matmul_job *job, int32_t workers) {
     job->stretch = fr_round_up(fr_divide_up(job->depth, MOST_DOT_PIECES), LEAST_DOT_PIECE);
     const int64_t pieces = fr_divide_up(job->depth, job->stretch);
     fr_share_out(pieces, 1, workers, dot_pieces, job);
-    fr_kernels_for(job->result->dtype)->fold(FR_SUM, sums, pieces, (char *)job->result->memory + job->result->offset);
+    fr_kernels_for(job->result->dtype)
+        ->fold(FR_SUM, sums, pieces, (char *)job->result->memory + job->result->offset);
     job->scratch = NULL;
 }
 
 static void plan_blocks(matmul_job *job, int32_t workers) {
-    const int64_t rows = job->left.rows, columns = job->right.rows, width = 4 * (int64_t)FR_MATRIX_PANEL / job->size;
-    const bool is_thin = rows <= job->kernels->most_rows, is_small = job->depth * columns * job->size <= 16 << 10;
-    job->packs_left = !job->left.is_native || (llabs(job->left.depth_stride) > 4 * (int64_t)FR_CACHE_LINE && columns > width);
-    job->packs_right = !job->right.is_native || job->right.row_stride != job->size || !(is_thin || is_small);
+    const int64_t rows = job->left.rows, columns = job->right.rows,
+                  width = 4 * (int64_t)FR_MATRIX_PANEL / job->size;
+    const bool is_thin = rows <= job->kernels->most_rows,
+               is_small = job->depth * columns * job->size <= 16 << 10;
+    job->packs_left =
+        !job->left.is_native ||
+        (llabs(job->left.depth_stride) > 4 * (int64_t)FR_CACHE_LINE && columns > width);
+    job->packs_right =
+        !job->right.is_native || job->right.row_stride != job->size || !(is_thin || is_small);
     /* Read in place, a few of the right side's rows are each followed to their ends. */
-    const int64_t most_stretch = !job->packs_right && !is_small ? THIN_STRETCH : STRETCH_BYTES / job->size;
-    job->stretch = job->depth <= most_stretch ? job->depth : fr_divide_up(job->depth, fr_divide_up(job->depth, most_stretch));
+    const int64_t most_stretch =
+        !job->packs_right && !is_small ? THIN_STRETCH : STRETCH_BYTES / job->size;
+    job->stretch = job->depth <= most_stretch
+                       ? job->depth
+                       : fr_divide_up(job->depth, fr_divide_up(job->depth, most_stretch));
     /* The left side is packed again for each block of columns, which is worth spilling from L2. */
-    const int64_t fitting = job->takes_dots || !job->packs_right ? columns : fr_max(fr_cpu.l2_bytes / 2 * (job->packs_left ? 4 : 1) / (job->stretch * job->size), width);
+    const int64_t fitting =
+        job->takes_dots || !job->packs_right
+            ? columns
+            : fr_max(fr_cpu.l2_bytes / 2 * (job->packs_left ? 4 : 1) / (job->stretch * job->size),
+                     width);
     job->across = columns <= fitting ? 1 : fr_divide_up(columns, fitting);
     job->down = 1;
     /* Cutting the rows packs the right side again, and cutting the columns reads the left again. */
@@ -151,12 +197,19 @@ static void plan_blocks(matmul_job *job, int32_t workers) {
         else
             break;
     }
-    job->block_rows = job->down == 1 ? rows : fr_round_up(fr_divide_up(rows, job->down), job->kernels->most_rows);
-    job->block_columns = job->across == 1 ? columns : fr_round_up(fr_divide_up(columns, job->across), width / 4);
+    job->block_rows =
+        job->down == 1 ? rows : fr_round_up(fr_divide_up(rows, job->down), job->kernels->most_rows);
+    job->block_columns =
+        job->across == 1 ? columns : fr_round_up(fr_divide_up(columns, job->across), width / 4);
     job->down = fr_divide_up(rows, job->block_rows);
     job->across = fr_divide_up(columns, job->block_columns);
-    job->right_bytes = (size_t)(job->stretch * (job->packs_right ? fr_round_up(job->block_columns * job->size, FR_MATRIX_PANEL) : FR_MATRIX_PANEL));
-    job->worker_bytes = job->takes_dots ? 0 : job->right_bytes + (size_t)job->packs_left * PACKED_ROWS * (STRETCH_BYTES + FR_CACHE_LINE);
+    job->right_bytes =
+        (size_t)(job->stretch * (job->packs_right
+                                     ? fr_round_up(job->block_columns * job->size, FR_MATRIX_PANEL)
+                                     : FR_MATRIX_PANEL));
+    job->worker_bytes = job->takes_dots ? 0
+                                        : job->right_bytes + (size_t)job->packs_left * PACKED_ROWS *
+                                                                 (STRETCH_BYTES + FR_CACHE_LINE);
 }
 
 static fr_status run_matmul(fr_target target, const void *untyped) {
@@ -173,15 +226,19 @@ static fr_status run_matmul(fr_target target, const void *untyped) {
     job.right = side_of(job.is_swapped ? args->a : args->b);
     job.size = fr_dtypes[args->a->dtype].size;
     job.depth = args->a->shape[args->a->ndim - 1];
-    job.takes_dots = job.left.rows == 1 && job.left.is_native && job.right.is_native && job.left.depth_stride == job.size && job.right.depth_stride == job.size;
+    job.takes_dots = job.left.rows == 1 && job.left.is_native && job.right.is_native &&
+                     job.left.depth_stride == job.size && job.right.depth_stride == job.size;
     fr_view batches[] = {*args->result, *args->a, *args->b};
     for (int v = 0; v < 3; v++)
         batches[v].ndim -= 2;
-    fr_walk_broadcast(&job.batches, batches->ndim, 3, (const fr_view *[]){&batches[0], &batches[1], &batches[2]}, false);
+    fr_walk_broadcast(&job.batches, batches->ndim, 3,
+                      (const fr_view *[]){&batches[0], &batches[1], &batches[2]}, false);
 
     const double weights = (double)job.right.rows * (double)job.depth * (double)job.size;
-    const int32_t workers = fr_cpu_workers((double)job.batches.count * (100 + weights * ((double)job.left.rows / 50 + 0.04)));
-    if (job.takes_dots && job.right.rows == 1 && job.batches.count == 1 && job.depth > LEAST_DOT_PIECE) {
+    const int32_t workers = fr_cpu_workers((double)job.batches.count *
+                                           (100 + weights * ((double)job.left.rows / 50 + 0.04)));
+    if (job.takes_dots && job.right.rows == 1 && job.batches.count == 1 &&
+        job.depth > LEAST_DOT_PIECE) {
         take_long_dot(&job, workers);
         return FR_OK;
     }

@@ -6,7 +6,13 @@
 #include "devices/cpu/array/array.h"
 
 enum { SOURCE, RESULT };
-enum { LEAF_SLICES = 16, SHORT_FOLD = 16, FEW_GROUPS = 32, MOST_PIECES = 64, LEAST_PIECE_BYTES = 1 << 16 };
+enum {
+    LEAF_SLICES = 16,
+    SHORT_FOLD = 16,
+    FEW_GROUPS = 32,
+    MOST_PIECES = 64,
+    LEAST_PIECE_BYTES = 1 << 16
+};
 
 typedef struct reduce_job {
     const fr_reduce_args *args;
@@ -27,7 +33,8 @@ typedef struct group {
     int64_t count;
 } group;
 
-static const void *read_reduced(const group *own, int64_t start, int64_t count, fr_dtype dtype, fr_spare *spare) {
+static const void *read_reduced(const group *own, int64_t start, int64_t count, fr_dtype dtype,
+                                fr_spare *spare) {
     const fr_walk *walk = &own->job->reduced;
     fr_span span = own->first;
     span.stride = walk->axes[0].strides[0];
@@ -41,26 +48,33 @@ static const void *read_reduced(const group *own, int64_t start, int64_t count, 
 static const void *read_slice(const group *own, int64_t index, fr_spare *spare) {
     const fr_walk *walk = &own->job->reduced;
     fr_span span = own->first;
-    span.data += walk->ndim == 1 ? index * walk->axes[0].strides[0] : fr_walk_run(walk, index, index + 1).offsets[0];
+    span.data += walk->ndim == 1 ? index * walk->axes[0].strides[0]
+                                 : fr_walk_run(walk, index, index + 1).offsets[0];
     return fr_read_span(span, own->count, own->job->args->dtype, spare);
 }
 
 static bool counts_truths(const reduce_job *job) {
-    return job->reduction == FR_SUM && job->args->source->dtype == FR_BOOL && job->args->dtype == FR_INT64;
+    return job->reduction == FR_SUM && job->args->source->dtype == FR_BOOL &&
+           job->args->dtype == FR_INT64;
 }
 
-static __attribute__((noinline)) void fold_block(const group *own, int64_t start, int64_t count, void *total) {
+static __attribute__((noinline)) void fold_block(const group *own, int64_t start, int64_t count,
+                                                 void *total) {
     const fr_dtype dtype = own->job->args->dtype;
     fr_spare spare;
     if (counts_truths(own->job))
-        *(int64_t *)total = fr_cpu.kernels->arrays->count_true(read_reduced(own, start, count, FR_BOOL, &spare), count);
+        *(int64_t *)total = fr_cpu.kernels->arrays->count_true(
+            read_reduced(own, start, count, FR_BOOL, &spare), count);
     else
-        fr_kernels_for(dtype)->fold(own->job->reduction, read_reduced(own, start, count, dtype, &spare), count, total);
+        fr_kernels_for(dtype)->fold(own->job->reduction,
+                                    read_reduced(own, start, count, dtype, &spare), count, total);
 }
 
 static void fold(const group *own, int64_t start, int64_t count, void *total) {
     const reduce_job *job = own->job;
-    const int64_t block = counts_truths(job) ? FR_BLOCK_BYTES : FR_BLOCK_BYTES >> __builtin_ctzll((uint64_t)job->size);
+    const int64_t block = counts_truths(job)
+                              ? FR_BLOCK_BYTES
+                              : FR_BLOCK_BYTES >> __builtin_ctzll((uint64_t)job->size);
     if (count <= block) {
         fold_block(own, start, count, total);
         return;
@@ -69,7 +83,8 @@ static void fold(const group *own, int64_t start, int64_t count, void *total) {
     fr_element later;
     fold(own, start, half, total);
     /* One truth settles `any`, and one falsehood `all`. */
-    if (job->args->dtype == FR_BOOL && (*(uint8_t *)total != 0) == (job->reduction == FR_MAX || job->reduction == FR_SUM))
+    if (job->args->dtype == FR_BOOL &&
+        (*(uint8_t *)total != 0) == (job->reduction == FR_MAX || job->reduction == FR_SUM))
         return;
     fold(own, start + half, count - half, &later);
     fr_combine(job->reduction, job->args->dtype, total, total, &later, 1);
@@ -86,7 +101,8 @@ static void add_slices(const group *own, int64_t start, int64_t count, void *tot
     }
     const void *running = read_slice(own, start, totals);
     for (int64_t i = 1; i < count; i++, running = totals)
-        fr_combine(job->reduction, job->args->dtype, totals, running, read_slice(own, start + i, &spare), own->count);
+        fr_combine(job->reduction, job->args->dtype, totals, running,
+                   read_slice(own, start + i, &spare), own->count);
     if (running != totals)
         memcpy(totals, running, (size_t)(own->count * job->size));
 }
@@ -104,30 +120,38 @@ static void locate(const group *own, int64_t start, int64_t count, void *best, i
     }
     fr_spare spare;
     count = fr_min(block, end - *place);
-    *place += kernels->find(read_reduced(own, *place, count, job->args->dtype, &spare), count, best);
+    *place +=
+        kernels->find(read_reduced(own, *place, count, job->args->dtype, &spare), count, best);
 }
 
-static void track_slices(const group *own, int64_t start, int64_t count, void *best, int64_t *places) {
+static void track_slices(const group *own, int64_t start, int64_t count, void *best,
+                         int64_t *places) {
     const reduce_job *job = own->job;
     fr_spare spare;
     add_slices(own, start, 1, best);
     for (int64_t i = 0; i < own->count; i++)
         places[i] = start;
     for (int64_t at = start + 1; at < start + count; at++)
-        fr_kernels_for(job->args->dtype)->track(job->reduction == FR_MAX, read_slice(own, at, &spare), own->count, at, best, places);
+        fr_kernels_for(job->args->dtype)
+            ->track(job->reduction == FR_MAX, read_slice(own, at, &spare), own->count, at, best,
+                    places);
 }
 
 static group group_at(const reduce_job *job, int64_t index) {
     const int64_t length = job->kept.axes[0].length;
-    const int64_t position = job->kept.ndim == 1 ? index * job->width : index / job->groups_in_run * length + index % job->groups_in_run * job->width;
+    const int64_t position = job->kept.ndim == 1 ? index * job->width
+                                                 : index / job->groups_in_run * length +
+                                                       index % job->groups_in_run * job->width;
     const fr_run run = fr_walk_run(&job->kept, position, job->kept.count);
     return (group){job, fr_span_of(job->args->source, run.offsets[SOURCE], run.strides[SOURCE]),
-                   fr_span_of(job->args->result, run.offsets[RESULT], run.strides[RESULT]), fr_min(run.length, job->width)};
+                   fr_span_of(job->args->result, run.offsets[RESULT], run.strides[RESULT]),
+                   fr_min(run.length, job->width)};
 }
 
 static void reduce_piece(const group *own, int64_t piece, char *values, int64_t *places) {
     const reduce_job *job = own->job;
-    const int64_t start = piece * job->piece_length, count = fr_min(job->piece_length, job->reduced.count - start);
+    const int64_t start = piece * job->piece_length,
+                  count = fr_min(job->piece_length, job->reduced.count - start);
     if (job->takes_slices && job->finds_position)
         track_slices(own, start, count, values, places);
     else if (job->takes_slices)
@@ -143,7 +167,8 @@ static void reduce_piece(const group *own, int64_t piece, char *values, int64_t 
 
 static void deliver(const group *own, const void *values, const int64_t *places) {
     const bool finds_position = own->job->finds_position;
-    fr_write_span(own->results, finds_position ? places : values, own->count, finds_position ? FR_INT64 : own->job->args->dtype);
+    fr_write_span(own->results, finds_position ? places : values, own->count,
+                  finds_position ? FR_INT64 : own->job->args->dtype);
 }
 
 static char *values_of(const reduce_job *job, int64_t task) {
@@ -171,10 +196,13 @@ static void reduce_tasks(void *context, int64_t start, int64_t end, int32_t work
 
 static void join_two(const reduce_job *job, int64_t into, int64_t from, int64_t count) {
     if (!job->finds_position)
-        fr_combine(job->reduction, job->args->dtype, values_of(job, into), values_of(job, into), values_of(job, from), count);
+        fr_combine(job->reduction, job->args->dtype, values_of(job, into), values_of(job, into),
+                   values_of(job, from), count);
     for (int64_t i = 0; job->finds_position && i < count; i++)
-        fr_kernels_for(job->args->dtype)->track(job->reduction == FR_MAX, values_of(job, from) + i * job->size, 1,
-            places_of(job, from)[i], values_of(job, into) + i * job->size, places_of(job, into) + i);
+        fr_kernels_for(job->args->dtype)
+            ->track(job->reduction == FR_MAX, values_of(job, from) + i * job->size, 1,
+                    places_of(job, from)[i], values_of(job, into) + i * job->size,
+                    places_of(job, into) + i);
 }
 
 static void join_pieces(const reduce_job *job) {
@@ -191,23 +219,35 @@ static void join_pieces(const reduce_job *job) {
 static void split_axes(reduce_job *job) {
     fr_axes_apart apart;
     fr_split_axes(job->args->source, job->args->axes, &apart);
-    fr_walk_broadcast(&job->kept, apart.kept.ndim, 2, (const fr_view *[]){&apart.kept, job->args->result}, true);
-    fr_walk_broadcast(&job->reduced, apart.taken.ndim, 1, (const fr_view *[]){&apart.taken}, !job->finds_position);
+    fr_walk_broadcast(&job->kept, apart.kept.ndim, 2,
+                      (const fr_view *[]){&apart.kept, job->args->result}, true);
+    fr_walk_broadcast(&job->reduced, apart.taken.ndim, 1, (const fr_view *[]){&apart.taken},
+                      !job->finds_position);
 }
 
 static void plan(reduce_job *job) {
     const int64_t length = job->kept.axes[0].length, count = job->reduced.count;
-    const bool lie_together = llabs(job->reduced.axes[0].strides[0]) <= llabs(job->kept.axes[0].strides[SOURCE]);
-    job->takes_slices = lie_together ? count < SHORT_FOLD && length > count : length >= SHORT_FOLD / 2;
+    const bool lie_together =
+        llabs(job->reduced.axes[0].strides[0]) <= llabs(job->kept.axes[0].strides[SOURCE]);
+    job->takes_slices =
+        lie_together ? count < SHORT_FOLD && length > count : length >= SHORT_FOLD / 2;
     const int64_t most = FR_BLOCK_BYTES / fr_max(job->size, job->finds_position ? 8 : 1);
     /* A long fold is a task of its own. */
-    job->width = job->takes_slices ? most : fr_max(fr_min(most, LEAST_PIECE_BYTES / job->size / count), 1);
+    job->width =
+        job->takes_slices ? most : fr_max(fr_min(most, LEAST_PIECE_BYTES / job->size / count), 1);
     job->groups_in_run = fr_divide_up(length, job->width);
-    job->width = job->groups_in_run == 1 ? length : fr_min(job->width, fr_round_up(fr_divide_up(length, job->groups_in_run), 16));
+    job->width =
+        job->groups_in_run == 1
+            ? length
+            : fr_min(job->width, fr_round_up(fr_divide_up(length, job->groups_in_run), 16));
     job->groups_in_run = fr_divide_up(length, job->width);
     job->groups = job->kept.count / length * job->groups_in_run;
-    const int64_t least = job->takes_slices ? fr_max(LEAST_PIECE_BYTES / (job->width * job->size), LEAF_SLICES) : LEAST_PIECE_BYTES / job->size;
-    job->piece_length = job->groups >= FEW_GROUPS || count < 2 * least ? count : fr_round_up(fr_divide_up(count, MOST_PIECES / job->groups), least);
+    const int64_t least = job->takes_slices
+                              ? fr_max(LEAST_PIECE_BYTES / (job->width * job->size), LEAF_SLICES)
+                              : LEAST_PIECE_BYTES / job->size;
+    job->piece_length = job->groups >= FEW_GROUPS || count < 2 * least
+                            ? count
+                            : fr_round_up(fr_divide_up(count, MOST_PIECES / job->groups), least);
     job->pieces = fr_divide_up(count, job->piece_length);
 }
 
@@ -224,9 +264,13 @@ static fr_status run_reduce(fr_target target, const void *untyped) {
     void *scratch = NULL;
     job.partial_bytes = (size_t)fr_round_up(job.width * (job.size + 8) + 16, FR_CACHE_LINE);
     if (job.pieces > 1)
-        FR_TRY(fr_cpu.host->borrow_scratch((size_t)(job.groups * job.pieces) * job.partial_bytes, &scratch));
+        FR_TRY(fr_cpu.host->borrow_scratch((size_t)(job.groups * job.pieces) * job.partial_bytes,
+                                           &scratch));
     job.partials = scratch;
-    const double cycles = (double)job.kept.count * ((double)job.reduced.count * 0.04 * (counts_truths(&job) ? 1 : (double)job.size) + (job.takes_slices ? 1 : 40));
+    const double cycles =
+        (double)job.kept.count *
+        ((double)job.reduced.count * 0.04 * (counts_truths(&job) ? 1 : (double)job.size) +
+         (job.takes_slices ? 1 : 40));
     fr_share_out(job.groups * job.pieces, 1, fr_cpu_workers(cycles), reduce_tasks, &job);
     if (scratch) {
         join_pieces(&job);

@@ -16,7 +16,10 @@ static void search_range(void *context, int64_t start, int64_t end, int32_t work
     fr_spare spare;
     for (int64_t count; start < end; start += count) {
         count = fr_min(FR_BLOCK_BYTES / 8, end - start);
-        fr_kernels_for(dtype)->search(job->sorted, args->sorted->shape[0], fr_read_walk(&job->walk, args->values, start, count, dtype, &spare), count, args->from_right, places + start);
+        fr_kernels_for(dtype)->search(
+            job->sorted, args->sorted->shape[0],
+            fr_read_walk(&job->walk, args->values, start, count, dtype, &spare), count,
+            args->from_right, places + start);
     }
 }
 
@@ -27,10 +30,12 @@ static fr_status run_search(fr_target target, const void *untyped) {
     const fr_span sorted = fr_span_of(args->sorted, args->sorted->offset, args->sorted->strides[0]);
     const int64_t length = args->sorted->shape[0];
     void *scratch;
-    FR_TRY(fr_cpu.host->borrow_scratch(fr_span_is_array(sorted) ? 0 : (size_t)(length * fr_dtypes[sorted.dtype].size), &scratch));
+    FR_TRY(fr_cpu.host->borrow_scratch(
+        fr_span_is_array(sorted) ? 0 : (size_t)(length * fr_dtypes[sorted.dtype].size), &scratch));
     job.sorted = fr_read_span(sorted, length, sorted.dtype, scratch);
     fr_walk_start(&job.walk, args->values->ndim, 1, &args->values);
-    fr_share_out(job.walk.count, 8, fr_cpu_workers(20 * (double)job.walk.count), search_range, &job);
+    fr_share_out(job.walk.count, 8, fr_cpu_workers(20 * (double)job.walk.count), search_range,
+                 &job);
     fr_cpu.host->return_scratch(scratch);
     return FR_OK;
 }

@@ -18,6 +18,8 @@ void fr_share_out(int64_t count, int64_t unit, int32_t workers, fr_range_task ta
         task(job, 0, count, 0);
         return;
     }
-    sharing own = {count, fr_round_up(fr_divide_up(count, (int64_t)workers * RANGES_FOR_WORKER), unit), task, job};
+    sharing own = {count,
+                   fr_round_up(fr_divide_up(count, (int64_t)workers * RANGES_FOR_WORKER), unit),
+                   task, job};
     fr_cpu.host->parallel_for(fr_divide_up(count, own.length), workers, run_range, &own);
 }

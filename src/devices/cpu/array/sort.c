@@ -1,5 +1,6 @@
-/* FR_PRIMITIVE_SORT. Values become signed integers in the same order, and only those are sorted. For
- * indices, each integer is the top of a key with the index under it, which makes the sort stable. */
+/* FR_PRIMITIVE_SORT. Values become signed integers in the same order, and only those are sorted.
+ * For indices, each integer is the top of a key with the index under it, which makes the sort
+ * stable. */
 #include "devices/cpu/array/array.h"
 
 enum { SOURCE, VALUES, INDICES, MOST_PARTS = 256 };
@@ -17,31 +18,35 @@ typedef struct sort_job {
 
 /* A float's magnitude is flipped if it is negative. Subtracting the count of NaNs of one sign then
  * wraps the negative ones round to the top. Each step can be undone. */
-#define DEFINE_KEYS(name, S, U, FRACTION) \
-    static bool make_##name(const sort_job *job, U *keys, const U *values, int64_t count, bool ties) { \
-        const U sign = (U)1 << (8 * sizeof(U) - 1), nans = ((U)1 << (FRACTION)) - 1, infinity = ~sign - nans; \
-        const U flip = (job->args->descending ? ~(U)0 : 0) ^ (fr_dtypes[job->dtype].kind == FR_KIND_UNSIGNED ? sign : 0); \
-        const bool are_floats = fr_dtypes[job->dtype].kind == FR_KIND_FLOAT; \
-        U negative_zeros = 0; \
-        for (int64_t i = 0; i < count && !are_floats; i++) \
-            keys[i] = values[i] ^ flip; \
-        for (int64_t i = 0; i < count && are_floats; i++) { \
-            U bits = values[i]; \
-            negative_zeros |= bits == sign; \
-            if (ties) \
-                bits = bits == sign ? 0 : (S)(bits & ~sign) > (S)infinity ? ~sign : bits; \
-            keys[i] = ((bits ^ (U)((S)bits >> (8 * sizeof(U) - 1)) >> 1) - nans) ^ flip; \
-        } \
-        return negative_zeros; \
-    } \
-    static void undo_##name(const sort_job *job, U *keys, int64_t count) { \
-        const U sign = (U)1 << (8 * sizeof(U) - 1), nans = ((U)1 << (FRACTION)) - 1; \
-        const U flip = (job->args->descending ? ~(U)0 : 0) ^ (fr_dtypes[job->dtype].kind == FR_KIND_UNSIGNED ? sign : 0); \
-        const bool are_floats = fr_dtypes[job->dtype].kind == FR_KIND_FLOAT; \
-        for (int64_t i = 0; i < count && (flip || are_floats); i++) { \
-            const U bits = (keys[i] ^ flip) + (are_floats ? nans : 0); \
+#define DEFINE_KEYS(name, S, U, FRACTION)                                                  \
+    static bool make_##name(const sort_job *job, U *keys, const U *values, int64_t count,  \
+                            bool ties) {                                                   \
+        const U sign = (U)1 << (8 * sizeof(U) - 1), nans = ((U)1 << (FRACTION)) - 1,       \
+                infinity = ~sign - nans;                                                   \
+        const U flip = (job->args->descending ? ~(U)0 : 0) ^                               \
+                       (fr_dtypes[job->dtype].kind == FR_KIND_UNSIGNED ? sign : 0);        \
+        const bool are_floats = fr_dtypes[job->dtype].kind == FR_KIND_FLOAT;               \
+        U negative_zeros = 0;                                                              \
+        for (int64_t i = 0; i < count && !are_floats; i++)                                 \
+            keys[i] = values[i] ^ flip;                                                    \
+        for (int64_t i = 0; i < count && are_floats; i++) {                                \
+            U bits = values[i];                                                            \
+            negative_zeros |= bits == sign;                                                \
+            if (ties)                                                                      \
+                bits = bits == sign ? 0 : (S)(bits & ~sign) > (S)infinity ? ~sign : bits;  \
+            keys[i] = ((bits ^ (U)((S)bits >> (8 * sizeof(U) - 1)) >> 1) - nans) ^ flip;   \
+        }                                                                                  \
+        return negative_zeros;                                                             \
+    }                                                                                      \
+    static void undo_##name(const sort_job *job, U *keys, int64_t count) {                 \
+        const U sign = (U)1 << (8 * sizeof(U) - 1), nans = ((U)1 << (FRACTION)) - 1;       \
+        const U flip = (job->args->descending ? ~(U)0 : 0) ^                               \
+                       (fr_dtypes[job->dtype].kind == FR_KIND_UNSIGNED ? sign : 0);        \
+        const bool are_floats = fr_dtypes[job->dtype].kind == FR_KIND_FLOAT;               \
+        for (int64_t i = 0; i < count && (flip || are_floats); i++) {                      \
+            const U bits = (keys[i] ^ flip) + (are_floats ? nans : 0);                     \
             keys[i] = are_floats ? bits ^ (U)((S)bits >> (8 * sizeof(U) - 1)) >> 1 : bits; \
-        } \
+        }                                                                                  \
     }
 DEFINE_KEYS(narrow_keys, int32_t, uint32_t, 23)
 DEFINE_KEYS(wide_keys, int64_t, uint64_t, 52)
@@ -99,8 +104,10 @@ static void make_keys(void *context, int64_t start, int64_t end, int32_t worker)
     row *own = context;
     const sort_job *job = own->job;
     void *keys = own->keys + (start << (2 + job->is_wide));
-    const void *values = fr_read_span(fr_span_from(own->source, start), end - start, job->dtype, keys);
-    if (job->is_wide ? make_wide_keys(job, keys, values, end - start, own->ties) : make_narrow_keys(job, keys, values, end - start, own->ties))
+    const void *values =
+        fr_read_span(fr_span_from(own->source, start), end - start, job->dtype, keys);
+    if (job->is_wide ? make_wide_keys(job, keys, values, end - start, own->ties)
+                     : make_narrow_keys(job, keys, values, end - start, own->ties))
         own->has_negative_zero = true;
 }
 
@@ -114,7 +121,8 @@ static void undo_keys(void *context, int64_t start, int64_t end, int32_t worker)
 }
 
 static bool is_zero(const sort_job *job, const char *values, int64_t index) {
-    return job->is_wide ? ((const uint64_t *)values)[index] << 1 == 0 : (uint32_t)(((const uint32_t *)values)[index] << 1) == 0;
+    return job->is_wide ? ((const uint64_t *)values)[index] << 1 == 0
+                        : (uint32_t)(((const uint32_t *)values)[index] << 1) == 0;
 }
 
 /* The two zeros are equal, so they must keep the order that they came in. */
@@ -145,7 +153,8 @@ static void sort_values(const sort_job *job, fr_span source, fr_span result, cha
 }
 
 static inline int64_t key_at(const row *own, int64_t index) {
-    return own->job->is_wide ? ((const int64_t *)own->keys)[index] : ((const int32_t *)own->keys)[index];
+    return own->job->is_wide ? ((const int64_t *)own->keys)[index]
+                             : ((const int32_t *)own->keys)[index];
 }
 
 /* Sorts increasing indices by their keys. Where a key does not fit above an index, those whose tops
@@ -158,11 +167,13 @@ static void order_indices(const row *own, int64_t *order, int64_t count, int32_t
     }
     if (least == most)
         return;
-    const int index_bits = 64 - __builtin_clzll((uint64_t)order[count - 1]), key_bits = 64 - __builtin_clzll((uint64_t)most - (uint64_t)least);
+    const int index_bits = 64 - __builtin_clzll((uint64_t)order[count - 1]),
+              key_bits = 64 - __builtin_clzll((uint64_t)most - (uint64_t)least);
     const int dropped = (int)fr_max(index_bits + key_bits - 63, 0);
     const int64_t mask = (INT64_C(1) << index_bits) - 1;
     for (int64_t i = 0; i < count; i++)
-        order[i] |= (int64_t)(((uint64_t)key_at(own, order[i]) - (uint64_t)least) >> dropped << index_bits);
+        order[i] |=
+            (int64_t)(((uint64_t)key_at(own, order[i]) - (uint64_t)least) >> dropped << index_bits);
     sort_keys(order, count, true, workers);
     for (int64_t i = 0; i < count && !dropped; i++)
         order[i] &= mask;
@@ -176,7 +187,8 @@ static void order_indices(const row *own, int64_t *order, int64_t count, int32_t
 }
 
 static void sort_indices(const sort_job *job, fr_span source, fr_span result, char *scratch) {
-    int64_t *order = fr_place_for(result, FR_INT64, scratch + fr_round_up(job->length << (2 + job->is_wide), FR_CACHE_LINE));
+    int64_t *order = fr_place_for(
+        result, FR_INT64, scratch + fr_round_up(job->length << (2 + job->is_wide), FR_CACHE_LINE));
     row own = {job, source, scratch, .ties = true};
     fr_share_out(job->length, FR_CACHE_LINE, job->row_workers, make_keys, &own);
     for (int64_t i = 0; i < job->length; i++)
@@ -193,7 +205,9 @@ static void sort_rows(void *context, int64_t start, int64_t end, int32_t worker)
         const fr_run run = fr_walk_run(&job->rows, start, end);
         fr_span spans[3];
         for (int v = 0; v < 3; v++)
-            spans[v] = views[v] ? fr_span_of_row(views[v], (char *)views[v]->memory + run.offsets[v], 0) : (fr_span){0};
+            spans[v] = views[v]
+                           ? fr_span_of_row(views[v], (char *)views[v]->memory + run.offsets[v], 0)
+                           : (fr_span){0};
         if (views[VALUES])
             sort_values(job, spans[SOURCE], spans[VALUES], scratch);
         if (views[INDICES])
@@ -203,7 +217,8 @@ static void sort_rows(void *context, int64_t start, int64_t end, int32_t worker)
 
 /* Results are new, and so aligned. */
 static bool needs_copy(const fr_view *result, fr_dtype dtype) {
-    return result && (result->dtype != dtype || result->strides[result->ndim - 1] != fr_dtypes[dtype].size);
+    return result &&
+           (result->dtype != dtype || result->strides[result->ndim - 1] != fr_dtypes[dtype].size);
 }
 
 static fr_status run_sort(fr_target target, const void *untyped) {
@@ -213,17 +228,25 @@ static fr_status run_sort(fr_target target, const void *untyped) {
     const fr_dtype_facts *type = &fr_dtypes[source->dtype];
     sort_job job;
     job.args = args;
-    job.dtype = type->size >= 4 ? source->dtype : type->kind == FR_KIND_FLOAT ? FR_FLOAT32 : FR_INT32;
+    job.dtype = type->size >= 4               ? source->dtype
+                : type->kind == FR_KIND_FLOAT ? FR_FLOAT32
+                                              : FR_INT32;
     job.is_wide = type->size == 8;
     job.length = source->shape[source->ndim - 1];
-    fr_walk_broadcast(&job.rows, source->ndim - 1, 3, (const fr_view *[]){source, args->values ? args->values : source, args->indices ? args->indices : source}, true);
+    fr_walk_broadcast(&job.rows, source->ndim - 1, 3,
+                      (const fr_view *[]){source, args->values ? args->values : source,
+                                          args->indices ? args->indices : source},
+                      true);
     int32_t workers = fr_cpu_workers(10 * (double)job.rows.count * (double)job.length);
     job.row_workers = job.rows.count < workers ? workers : 1;
     workers = job.row_workers > 1 ? 1 : workers;
-    const int64_t bytes = (args->indices || needs_copy(args->values, job.dtype) ? 4 << job.is_wide : 0) + (needs_copy(args->indices, FR_INT64) ? 8 : 0);
+    const int64_t bytes =
+        (args->indices || needs_copy(args->values, job.dtype) ? 4 << job.is_wide : 0) +
+        (needs_copy(args->indices, FR_INT64) ? 8 : 0);
     job.worker_bytes = (size_t)fr_round_up(job.length * bytes, FR_CACHE_LINE) + FR_CACHE_LINE;
     void *scratch;
-    FR_TRY(fr_cpu.host->borrow_scratch(fr_size_multiply(job.worker_bytes, (size_t)workers), &scratch));
+    FR_TRY(
+        fr_cpu.host->borrow_scratch(fr_size_multiply(job.worker_bytes, (size_t)workers), &scratch));
     job.scratch = scratch;
     fr_share_out(job.rows.count, 1, workers, sort_rows, &job);
     fr_cpu.host->return_scratch(scratch);

@@ -17,7 +17,9 @@ static void look_up(void) {
         const fr_operation_facts *own = &fr_operations[operation];
         for (int is_double = 0; is_double < 2 && own->function; is_double++) {
             char name[48];
-            snprintf(name, sizeof name, "_ZGV%cN%d%s_%s%s", kernels->vector_abi, kernels->vector_bytes / (4 << is_double), own->operands == 1 ? "v" : "vv", own->function, is_double ? "" : "f");
+            snprintf(name, sizeof name, "_ZGV%cN%d%s_%s%s", kernels->vector_abi,
+                     kernels->vector_bytes / (4 << is_double), own->operands == 1 ? "v" : "vv",
+                     own->function, is_double ? "" : "f");
             functions[operation][is_double] = dlsym(library, name);
         }
     }

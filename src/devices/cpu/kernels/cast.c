@@ -27,11 +27,12 @@ FR_INLINE float signed_to_odd(int64_t value) {
 
 #define WRAP(type, low, high) v
 /* Selections alone, so that it vectorises. */
-#define SATURATE(type, low, high) \
-    __extension__({ \
-        const __typeof__(v) least = (low), most = (__typeof__(v))(high), raised = v > least ? v : least; \
+#define SATURATE(type, low, high)                                                            \
+    __extension__({                                                                          \
+        const __typeof__(v) least = (low), most = (__typeof__(v))(high),                     \
+                            raised = v > least ? v : least;                                  \
         const type whole = (type)(raised < most ? raised : 0), top = v >= most ? (high) : 0; \
-        v == v ? whole | top : 0; \
+        v == v ? whole | top : 0;                                                            \
     })
 
 /* Defines a function from the wide type `W` to any real dtype. */
@@ -119,19 +120,21 @@ static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype
     } else {
         widen(wide.bytes, from, dtype, count);
         bool is_float = fr_dtypes[dtype].kind == FR_KIND_FLOAT;
-        (is_float ? from_float : dtype == FR_UINT32 ? from_int64 : from_int32)(to, to_dtype, wide.bytes, count);
+        (is_float             ? from_float
+         : dtype == FR_UINT32 ? from_int64
+                              : from_int32)(to, to_dtype, wide.bytes, count);
     }
 }
 
 FR_INLINE void move_each(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                          int64_t count, size_t size) {
+                         int64_t count, size_t size) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, size);
 }
 
 /* The compiler vectorises strides that it knows: filling, reversing, and taking every other. */
-FR_INLINE void move_sized(char *restrict to, int64_t to_stride, const char *restrict from, int64_t from_stride,
-                          int64_t count, int64_t size) {
+FR_INLINE void move_sized(char *restrict to, int64_t to_stride, const char *restrict from,
+                          int64_t from_stride, int64_t count, int64_t size) {
     if (to_stride == size && from_stride == 0)
         move_each(to, size, from, 0, count, (size_t)size);
     else if (to_stride == size && from_stride == -size)
@@ -181,7 +184,8 @@ static void convert(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtyp
     if (to_dtype == dtype) {
         memcpy(to, from, (size_t)(count * fr_dtypes[dtype].size));
     } else if ((to_part == to_dtype) == (fr_part_dtype(dtype) == dtype)) {
-        convert_real(to, to_part, from, fr_part_dtype(dtype), to_part == to_dtype ? count : 2 * count);
+        convert_real(to, to_part, from, fr_part_dtype(dtype),
+                     to_part == to_dtype ? count : 2 * count);
     } else if (to_dtype == FR_BOOL) {
         convert_real(parts.bytes, FR_BOOL, from, fr_part_dtype(dtype), 2 * count);
         for (int64_t i = 0; i < count; i++)
@@ -202,7 +206,9 @@ void FR_KERNEL(cast)(fr_span to, fr_span from, int64_t count) {
     }
     if (from.stride == 0 && count > 1) {
         _Alignas(WIDEST) char one[WIDEST];
-        FR_KERNEL(cast)((fr_span){one, to_size, to.dtype, to.swapped}, (fr_span){from.data, from_size, from.dtype, from.swapped}, 1);
+        FR_KERNEL(cast)
+        ((fr_span){one, to_size, to.dtype, to.swapped},
+         (fr_span){from.data, from_size, from.dtype, from.swapped}, 1);
         move(to.data, to.stride, one, 0, count, to_size);
         return;
     }

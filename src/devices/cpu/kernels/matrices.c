@@ -1,4 +1,5 @@
-/* Products of plain matrices. A tile reads its left side where it lies, so small ones pack nothing. */
+/* Products of plain matrices. A tile reads its left side where it lies, so small ones pack nothing.
+ */
 #include "base/size.h"
 #include "devices/cpu/kernels/simd.h"
 
@@ -11,7 +12,11 @@ enum {
 };
 
 #define OF(name) FR_JOIN(name, _of, T)
-#define EACH_SUM(r, v) FR_UNROLL for (int r = 0; r < rows; r++) FR_UNROLL for (int v = 0; v < vectors; v++)
+#define EACH_SUM(r, v)             \
+    FR_UNROLL                      \
+    for (int r = 0; r < rows; r++) \
+        FR_UNROLL                  \
+    for (int v = 0; v < vectors; v++)
 
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #define T uint32_t
@@ -27,5 +32,7 @@ enum {
 #define T double
 #include "devices/cpu/kernels/matrix_product.h"
 
-#define KERNELS(type) {ROWS, multiply_of_##type, dots_of_##type}
-const fr_matrix_kernels FR_KERNEL(matrices)[] = {KERNELS(uint32_t), KERNELS(uint64_t), KERNELS(float), KERNELS(double)};
+#define KERNELS(type) \
+    { ROWS, multiply_of_##type, dots_of_##type }
+const fr_matrix_kernels FR_KERNEL(matrices)[] = {KERNELS(uint32_t), KERNELS(uint64_t),
+                                                 KERNELS(float), KERNELS(double)};

@@ -17,19 +17,19 @@ FR_INLINE fr_real keep_first(fr_real v, int64_t count, float filler) {
 }
 
 /* Runs a statement on each vector of a row, which is `v`. In the last, only `lanes` count. */
-#define EACH_VECTOR(x, start, end, statement) \
-    do { \
-        int64_t at = (start); \
-        for (; at + FR_LANES <= (end); at += FR_LANES) { \
-            const int lanes = FR_LANES; \
-            const fr_real v = fr_load((x) + at); \
-            statement; \
-        } \
-        if (at < (end)) { \
-            const int lanes = (int)((end) - at) & (FR_LANES - 1); \
-            const fr_real v = fr_load_part((x) + at, lanes); \
-            statement; \
-        } \
+#define EACH_VECTOR(x, start, end, statement)                   \
+    do {                                                        \
+        int64_t at = (start);                                   \
+        for (; at + FR_LANES <= (end); at += FR_LANES) {        \
+            const int lanes = FR_LANES;                         \
+            const fr_real v = fr_load((x) + at);                \
+            statement;                                          \
+        }                                                       \
+        if (at < (end)) {                                       \
+            const int lanes = (int)((end)-at) & (FR_LANES - 1); \
+            const fr_real v = fr_load_part((x) + at, lanes);    \
+            statement;                                          \
+        }                                                       \
     } while (0)
 #define COUNTED(value, filler) (lanes == FR_LANES ? (value) : keep_first(value, lanes, filler))
 #define LOADED(array) fr_load_some((array) + at, 0, lanes)
@@ -42,11 +42,11 @@ FR_INLINE fr_real put(float *place, fr_real v, int lanes) {
     return v;
 }
 
-#define SUM(total, x, length, term) \
-    for (int64_t start = 0; start < (length); start += STRETCH) { \
-        fr_real sums = {0}; \
+#define SUM(total, x, length, term)                                                       \
+    for (int64_t start = 0; start < (length); start += STRETCH) {                         \
+        fr_real sums = {0};                                                               \
         EACH_VECTOR(x, start, fr_min(start + STRETCH, length), sums += COUNTED(term, 0)); \
-        (total) += (double)fr_sum_of_lanes(sums); \
+        (total) += (double)fr_sum_of_lanes(sums);                                         \
     }
 
 FR_INLINE float largest_in(const float *x, int64_t length) {
@@ -69,7 +69,8 @@ static void softmax(bool takes_log, const float *x, int64_t rows, int64_t length
     for (int64_t r = 0; r < rows && takes_log; r++)
         SUM(totals[r], x + r * length, length, fr_exp(v - largest[r]))
     for (int64_t r = 0; r < rows && !takes_log; r++)
-        SUM(totals[r], x + r * length, length, put(out + r * length + at, fr_exp(v - largest[r]), lanes))
+        SUM(totals[r], x + r * length, length,
+            put(out + r * length + at, fr_exp(v - largest[r]), lanes))
     for (int64_t r = 0; r < rows; r++, x += length, out += length) {
         const float amount = takes_log ? logf((float)totals[r]) : 1 / (float)totals[r];
         if (takes_log)
@@ -79,7 +80,8 @@ static void softmax(bool takes_log, const float *x, int64_t rows, int64_t length
     }
 }
 
-static void layer_norm(const float *x, int64_t rows, int64_t length, const float *weight, const float *bias, float epsilon, float *out) {
+static void layer_norm(const float *x, int64_t rows, int64_t length, const float *weight,
+                       const float *bias, float epsilon, float *out) {
     float means[TOGETHER], scales[TOGETHER];
     const double share = 1 / (double)length;
     for (int64_t r = 0; r < rows; r++) {
@@ -95,10 +97,15 @@ static void layer_norm(const float *x, int64_t rows, int64_t length, const float
         scales[r] = 1 / sqrtf((float)(total * share) + epsilon);
     }
     for (int64_t r = 0; r < rows; r++, x += length, out += length)
-        EACH_VECTOR(x, 0, length, put(out + at, fr_fma((v - means[r]) * scales[r], weight ? LOADED(weight) : fr_splat(1), bias ? LOADED(bias) : fr_splat(0)), lanes));
+        EACH_VECTOR(x, 0, length,
+                    put(out + at,
+                        fr_fma((v - means[r]) * scales[r], weight ? LOADED(weight) : fr_splat(1),
+                               bias ? LOADED(bias) : fr_splat(0)),
+                        lanes));
 }
 
-void FR_KERNEL(normalize)(fr_normalization kind, const float *x, int64_t rows, int64_t length, const float *weight, const float *bias, float epsilon, float *out) {
+void FR_KERNEL(normalize)(fr_normalization kind, const float *x, int64_t rows, int64_t length,
+                          const float *weight, const float *bias, float epsilon, float *out) {
     const int64_t most = length <= 1024 ? TOGETHER : 1;
     for (int64_t row = 0; row < rows; row += most) {
         const int64_t count = fr_min(most, rows - row), at = row * length;

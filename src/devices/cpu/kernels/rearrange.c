@@ -8,7 +8,8 @@ int64_t FR_KERNEL(count_true)(const uint8_t *mask, int64_t count) {
     int64_t total = 0, at = 0;
     while (at + FR_VECTOR_BYTES <= count) {
         bytes counts = {0};
-        for (int turn = 0; turn < UINT8_MAX && at + FR_VECTOR_BYTES <= count; turn++, at += FR_VECTOR_BYTES)
+        for (int turn = 0; turn < UINT8_MAX && at + FR_VECTOR_BYTES <= count;
+             turn++, at += FR_VECTOR_BYTES)
             counts -= (bytes)((bytes)fr_load_ints(mask + at) != 0);
         fr_bits pairs = ((fr_bits)counts & 0x00ff00ffU) + ((fr_bits)counts >> 8 & 0x00ff00ffU);
         total += fr_sum_of_int_lanes((fr_ints)((pairs & 0xffffU) + (pairs >> 16)));
@@ -18,7 +19,8 @@ int64_t FR_KERNEL(count_true)(const uint8_t *mask, int64_t count) {
     return total;
 }
 
-int64_t FR_KERNEL(list_true)(const uint8_t *mask, int64_t count, int64_t first, int64_t *positions) {
+int64_t FR_KERNEL(list_true)(const uint8_t *mask, int64_t count, int64_t first,
+                             int64_t *positions) {
     const uint64_t ones = UINT64_C(0x0101010101010101), lows = 0x7f * ones;
     int64_t listed = 0, at = 0;
     for (; at + 8 <= count; at += 8) {
@@ -40,7 +42,8 @@ int64_t FR_KERNEL(list_true)(const uint8_t *mask, int64_t count, int64_t first, 
 }
 
 /* Each round zips the first half of the vectors with the second. */
-FR_INLINE void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride, int size) {
+FR_INLINE void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                                int size) {
     typedef int64_t longs __attribute__((vector_size(FR_VECTOR_BYTES)));
     const int side = FR_VECTOR_BYTES / size;
     fr_ints square[FR_LANES];
@@ -61,23 +64,27 @@ FR_INLINE void transpose_square(char *to, int64_t to_stride, const char *from, i
 }
 
 /* The last square of a side overlaps the one before. */
-FR_INLINE void transpose_sized(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t rows, int64_t columns, int size) {
+FR_INLINE void transpose_sized(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                               int64_t rows, int64_t columns, int size) {
     const int side = FR_VECTOR_BYTES / size;
     if (rows < side || columns < side) {
         for (int64_t column = 0; column < columns; column++)
             for (int64_t row = 0; row < rows; row++)
-                memcpy(to + column * to_stride + row * size, from + row * from_stride + column * size, (size_t)size);
+                memcpy(to + column * to_stride + row * size,
+                       from + row * from_stride + column * size, (size_t)size);
         return;
     }
     for (int64_t down = 0; down < rows; down += side) {
         for (int64_t across = 0; across < columns; across += side) {
             const int64_t row = fr_min(down, rows - side), column = fr_min(across, columns - side);
-            transpose_square(to + column * to_stride + row * size, to_stride, from + row * from_stride + column * size, from_stride, size);
+            transpose_square(to + column * to_stride + row * size, to_stride,
+                             from + row * from_stride + column * size, from_stride, size);
         }
     }
 }
 
-void FR_KERNEL(transpose)(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t rows, int64_t columns, int32_t size) {
+void FR_KERNEL(transpose)(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                          int64_t rows, int64_t columns, int32_t size) {
     if (size == 4)
         transpose_sized(to, to_stride, from, from_stride, rows, columns, 4);
     else

@@ -88,14 +88,18 @@ FR_INLINE void OF(sort_vectors)(T *keys, int64_t count, int vectors) {
         numbers[i] = i;
     FR_UNROLL
     for (int i = 0; i < vectors; i++)
-        v[i] = OF(choose)(numbers + (T)(i * LANES) < (T)count, (VECTOR)fr_load_some((const float *)keys, (int64_t)i * FR_LANES, count * WORDS), GREATEST - (VECTOR){0});
+        v[i] = OF(choose)(
+            numbers + (T)(i * LANES) < (T)count,
+            (VECTOR)fr_load_some((const float *)keys, (int64_t)i * FR_LANES, count * WORDS),
+            GREATEST - (VECTOR){0});
     OF(network)(v, vectors);
     FR_UNROLL
     for (int i = 0; i < vectors; i++) {
         if ((i + 1) * LANES <= count)
             fr_store_ints(keys + i * LANES, (fr_ints)v[i]);
         else if (i * LANES < count)
-            fr_store_part((float *)(keys + i * LANES), (fr_real)v[i], (int)(count - i * LANES) * WORDS);
+            fr_store_part((float *)(keys + i * LANES), (fr_real)v[i],
+                          (int)(count - i * LANES) * WORDS);
     }
 }
 
@@ -126,7 +130,8 @@ FR_INLINE void OF(deal)(fr_ints v, VECTOR pivot, T **low, T **high) {
 static int64_t OF(partition)(T *keys, int64_t count, T pivot) {
     const int64_t block = READ_TOGETHER * LANES;
     const VECTOR pivots = pivot - (VECTOR){0};
-    T held[3 * READ_TOGETHER * LANES], *low = keys, *high = keys + count, *left = low + block, *right = high - block;
+    T held[3 * READ_TOGETHER * LANES], *low = keys, *high = keys + count, *left = low + block,
+                                       *right = high - block;
     memcpy(held, low, (size_t)block * sizeof(T));
     memcpy(held + block, right, (size_t)block * sizeof(T));
     while (right - left >= block) {
@@ -158,7 +163,8 @@ static void OF(split)(void *untyped, int64_t count, int64_t *below, int64_t *abo
     T *keys = untyped, samples[MOST_VECTORS * LANES];
     const int64_t taken = (count > 4096 ? 8 : 2) * LANES, step = count / taken;
     for (int64_t i = 0; i < taken; i++)
-        samples[i] = keys[i * step + (int64_t)((uint64_t)(i * 40503 & 0xffff) * (uint64_t)step >> 16)];
+        samples[i] =
+            keys[i * step + (int64_t)((uint64_t)(i * 40503 & 0xffff) * (uint64_t)step >> 16)];
     OF(sort_few)(samples, taken);
     const T pivot = samples[taken / 2];
     *below = *above = OF(partition)(keys, count, pivot);

@@ -25,8 +25,10 @@ FR_INLINE fr_ints flip_lanes(fr_ints v, int flipped) {
     return (fr_ints)(flipped == 1   ? _mm256_shuffle_epi32(all, 0xb1)
                      : flipped == 2 ? _mm256_shuffle_epi32(all, 0x4e)
                      : flipped == 3 ? _mm256_shuffle_epi32(all, 0x1b)
-                     : flipped == 4 ? _mm256_permute2x128_si256(all, all, 1)
-                                    : _mm256_permutevar8x32_epi32(all, (__m256i)((fr_ints){0, 1, 2, 3, 4, 5, 6, 7} ^ flipped)));
+                     : flipped == 4
+                         ? _mm256_permute2x128_si256(all, all, 1)
+                         : _mm256_permutevar8x32_epi32(
+                               all, (__m256i)((fr_ints){0, 1, 2, 3, 4, 5, 6, 7} ^ flipped)));
 #else
     return fr_swap_lanes(v, flipped);
 #endif
@@ -40,4 +42,5 @@ FR_INLINE fr_ints flip_lanes(fr_ints v, int flipped) {
 #define GREATEST INT64_MAX
 #include "devices/cpu/kernels/sort_keys.h"
 
-const fr_sort_kernels FR_KERNEL(sorts)[] = {{split_of_int32_t, sort_of_int32_t}, {split_of_int64_t, sort_of_int64_t}};
+const fr_sort_kernels FR_KERNEL(sorts)[] = {{split_of_int32_t, sort_of_int32_t},
+                                            {split_of_int64_t, sort_of_int64_t}};

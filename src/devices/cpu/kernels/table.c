@@ -14,5 +14,6 @@ const fr_kernels FR_KERNEL(kernels) = {.name = QUOTE(FR_VARIANT),
                                                     [FR_FLOATS] = &FR_COMMON(floats)},
                                        .activate = FR_COMMON(activate),
                                        .histogram = &FR_COMMON(histogram),
- .arrays = &FR_ARRAYS(arrays), .sorts = FR_PRODUCT(SORTS, sorts),
+                                       .arrays = &FR_ARRAYS(arrays),
+                                       .sorts = FR_PRODUCT(SORTS, sorts),
                                        FR_COMMON_KERNELS(ENTRY)};

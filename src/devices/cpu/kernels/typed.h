@@ -1,5 +1,5 @@
-/* The kernels of one type, as plain loops for the compiler to vectorise. elementwise.c includes this
- * once for each, with what element/arithmetic.h needs. */
+/* The kernels of one type, as plain loops for the compiler to vectorise. elementwise.c includes
+ * this once for each, with what element/arithmetic.h needs. */
 #include "element/arithmetic.h"
 
 #define V OF(value)
@@ -30,7 +30,8 @@ COMPLEX_LIBRARY(FROM_LIBRARY)
 #define ON_COMPLEX(e)
 #endif
 
-static void OF(map)(fr_operation operation, void *out, const void *const *operands, int64_t count, int64_t first) {
+static void OF(map)(fr_operation operation, void *out, const void *const *operands, int64_t count,
+                    int64_t first) {
     const V *as = operands[0], *bs = operands[1], *cs = operands[2];
     switch (operation) {
         FR_OPERATIONS(MAP_CASE)
@@ -65,7 +66,8 @@ static void OF(scan)(fr_reduction reduction, const void *x, int64_t count, void 
 }
 
 #if KIND < 3
-static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t place, void *best, int64_t *places) {
+static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t place, void *best,
+                      int64_t *places) {
     INDEPENDENT
     for (int64_t i = 0; i < count; i++) {
         const V next = ((const V *)x)[i], earlier = ((V *)best)[i];
@@ -87,7 +89,8 @@ static int64_t OF(find)(const void *untyped, int64_t count, const void *sought) 
 }
 
 /* Several searches go in step, so that their loads overlap. */
-static void OF(search)(const void *table, int64_t length, const void *untyped, int64_t count, bool from_right, int64_t *places) {
+static void OF(search)(const void *table, int64_t length, const void *untyped, int64_t count,
+                       bool from_right, int64_t *places) {
     enum { ABREAST = 8 };
     const V *sorted = table, *values = untyped;
     /* With the NaNs left out, plain comparisons do. */
@@ -115,10 +118,13 @@ static void OF(search)(const void *table, int64_t length, const void *untyped, i
 }
 #endif
 
-static const fr_typed_kernels OF(kernels) = {
-    .map = OF(map), .fold = OF(fold), .scan = OF(scan),
+static const fr_typed_kernels OF(kernels) = {.map = OF(map),
+                                             .fold = OF(fold),
+                                             .scan = OF(scan),
 #if KIND < 3
-    .track = OF(track), .find = OF(find), .search = OF(search)
+                                             .track = OF(track),
+                                             .find = OF(find),
+                                             .search = OF(search)
 #endif
 };
 

@@ -1,7 +1,6 @@
 /* Strided copies and casts. A value goes through the widest type of its family, so it is rounded
  * once. */
 
-
 /* Keeps 24 bits, and marks the last if any are lost. A second rounding is then like a single one.
  */
 FR_ELEMENT float unsigned_to_odd(uint64_t value) {
@@ -43,7 +42,6 @@ DEFINE_TO_INTEGER(double_to_integer, double)
 
 #endif
 
-
 /* Both types are real. */
 FR_ELEMENT void cast_real(GLOBAL char *to, int to_dtype, int size, GLOBAL const char *from,
                           int dtype) {
@@ -68,7 +66,6 @@ FR_ELEMENT void cast_real(GLOBAL char *to, int to_dtype, int size, GLOBAL const 
         store_float(to, to_dtype, load_float(from, dtype));
     }
 }
-
 
 KERNEL void copy(gpu_copy p, GLOBAL const char *source, GLOBAL char *result) {
     int from_part = part_of(p.from.dtype), to_part = part_of(p.to.dtype);

@@ -78,7 +78,7 @@ void count(gpu_counting p, GLOBAL const char *x, GLOBAL const char *y, GLOBAL co
         UNROLL
         for (int i = 0; i < LOADS; i++)
             EACH_AXIS(a)
-            values[i][a] = LOAD(columns[a], p.strides[a], (chunk * LOADS + i) * GROUP + THREAD());
+        values[i][a] = LOAD(columns[a], p.strides[a], (chunk * LOADS + i) * GROUP + THREAD());
         UNROLL
         for (int i = 0; i < LOADS * IN_LOAD; i++) {
             int32_t cell = 0;

@@ -1,5 +1,5 @@
-/* The table of operations, for one TYPE. Memory is the limit, so choosing one at run time costs a GPU
- * nothing, and spares a compilation for each. Those that need many registers are apart, in the
+/* The table of operations, for one TYPE. Memory is the limit, so choosing one at run time costs a
+ * GPU nothing, and spares a compilation for each. Those that need many registers are apart, in the
  * variant that IS_COSTLY. */
 
 #if KIND == 0
@@ -39,8 +39,8 @@ typedef struct answers {
 /* A case assigns its meaning for this type, if it has one. */
 #define ANSWER(e) = (e)
 #define CASE(id, name, operands, result, meanings) \
-    case FR_OP_##id: \
-        (void)(own.result meanings); \
+    case FR_OP_##id:                               \
+        (void)(own.result meanings);               \
         break;
 
 FR_ELEMENT V operand_at(const gpu_map *p, int i, GLOBAL const char *memory, int64_t position) {
@@ -62,10 +62,14 @@ FR_ELEMENT V operand_at(const gpu_map *p, int i, GLOBAL const char *memory, int6
 #endif
 }
 
-KERNEL_FOR(KIND == 3 ? 1 : IS_COSTLY ? 2 : 4) void map(gpu_map p, GLOBAL const char *first, GLOBAL const char *second,
-                GLOBAL const char *third, GLOBAL char *result) {
+KERNEL_FOR(KIND == 3   ? 1
+           : IS_COSTLY ? 2
+                       : 4)
+void map(gpu_map p, GLOBAL const char *first, GLOBAL const char *second, GLOBAL const char *third,
+         GLOBAL char *result) {
     FOR_OWN(position, p.count) {
-        const V a = operand_at(&p, 0, first, position), b = operand_at(&p, 1, second, position), c = operand_at(&p, 2, third, position);
+        const V a = operand_at(&p, 0, first, position), b = operand_at(&p, 1, second, position),
+                c = operand_at(&p, 2, third, position);
         answers own = {c, 0, 0};
         switch (p.operation) { FR_OPERATIONS(CASE) }
         GLOBAL char *at = result + place(&p.result, position);

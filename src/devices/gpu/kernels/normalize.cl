@@ -1,6 +1,6 @@
 /* softmax and layer_norm. A group does a row. */
 
-#define X(k) load_float(from + (k) * p.source_stride, p.source.dtype)
+#define X(k) load_float(from + (k)*p.source_stride, p.source.dtype)
 #define EACH_OWN(k) for (int64_t k = THREAD(); k < p.length; k += GROUP)
 
 /* Keeps what each addition loses, since a CPU's one thread sums a whole row. */
@@ -14,7 +14,8 @@ FR_ELEMENT void add_term(compensated *total, float term) {
     total->sum = sum;
 }
 
-KERNEL void normalize_rows(gpu_normalize p, GLOBAL const char *source, GLOBAL const char *weight, GLOBAL const char *bias, GLOBAL char *result) {
+KERNEL void normalize_rows(gpu_normalize p, GLOBAL const char *source, GLOBAL const char *weight,
+                           GLOBAL const char *bias, GLOBAL char *result) {
     SHARED uint64_t room[GROUP];
     SHARED float float_room[GROUP];
     const bool is_norm = p.kind == FR_LAYER_NORM;
@@ -30,7 +31,8 @@ KERNEL void normalize_rows(gpu_normalize p, GLOBAL const char *source, GLOBAL co
         }
         const uint64_t top = group_max(room, fr_key_of_float(fr_float_bits(largest), 0x80000000U));
         const float mean = origin + group_sum(float_room, offsets.sum) / (float)p.length;
-        const float centre = is_norm ? mean : fr_bits_float((uint32_t)fr_float_of_key(top, 0x80000000U));
+        const float centre =
+            is_norm ? mean : fr_bits_float((uint32_t)fr_float_of_key(top, 0x80000000U));
         EACH_OWN(k) {
             const float shifted = X(k) - centre;
             add_term(&terms, is_norm ? shifted * shifted : exp(shifted));
@@ -39,7 +41,8 @@ KERNEL void normalize_rows(gpu_normalize p, GLOBAL const char *source, GLOBAL co
         const float scale = 1 / (is_norm ? sqrt(total / (float)p.length + p.epsilon) : total);
         EACH_OWN(k) {
             const float shifted = X(k) - centre;
-            float value = p.kind == FR_LOG_SOFTMAX ? shifted - logarithm : (is_norm ? shifted : exp(shifted)) * scale;
+            float value = p.kind == FR_LOG_SOFTMAX ? shifted - logarithm
+                                                   : (is_norm ? shifted : exp(shifted)) * scale;
             value *= p.weight.dtype ? AT(float, weight, place(&p.weight, k)) : 1;
             value += p.bias.dtype ? AT(float, bias, place(&p.bias, k)) : 0;
             store_float(to + k * p.result_stride, p.result.dtype, value);

@@ -47,7 +47,7 @@ test-qemu: build/arm64/build.ninja build/plain/build.ninja
 
 test-python: .venv/ferrule-whole .venv/group-test
 	scripts/need-packages g++ oclgrind
-	$(RUN) -m pytest
+	$(RUN) -m pytest --numprocesses 2 --dist worksteal
 
 test-bochs: .venv/tools
 	scripts/need-packages libcmocka-dev

@@ -17,32 +17,38 @@ from native_peers import Native
 from table import Page, Table
 
 METHOD = """\
-`x` and `y` are matrices of about so many elements, `row` and `column` broadcast against them, `flat`
-is a vector, `mask` is half true, and `picks` are random indices. NumPy uses one thread, but for
-`matmul`. Its sorts are its quickest, which are not stable, as Ferrule's are.
+`x` and `y` are matrices of about so many elements, `row` and `column` broadcast against them,
+`flat` is a vector, `mask` is half true, and `picks` are random indices. NumPy uses one thread, but
+for `matmul`. Its sorts are its quickest, which are not stable, as Ferrule's are.
 """
 
 FAMILIES = {
     "element-wise": [
-        "x + y", "x.T + y.T", "square + square.T", "x * row", "x - column", "x * 2.5", "x > y", "n & 7", "n // 7",
-        "xp.where(mask, x, y)", "xp.exp(x)", "xp.tanh(x)", "xp.sqrt(xp.abs(x))", "xp.sin(wide)",
+        "x + y", "x.T + y.T", "square + square.T", "x * row", "x - column", "x * 2.5", "x > y",
+        "n & 7", "n // 7", "xp.where(mask, x, y)", "xp.exp(x)", "xp.tanh(x)", "xp.sqrt(xp.abs(x))",
+        "xp.sin(wide)",
     ],
     "reductions": [
-        "xp.sum(x)", "xp.sum(x, axis=0)", "xp.sum(x, axis=1)", "xp.sum(wide.T, axis=0)", "xp.max(x)", "xp.min(x.T, axis=1)",
-        "xp.argmax(x)", "xp.argmax(x, axis=1)", "xp.mean(wide)", "xp.std(x, axis=0)", "xp.cumulative_sum(flat)",
+        "xp.sum(x)", "xp.sum(x, axis=0)", "xp.sum(x, axis=1)", "xp.sum(wide.T, axis=0)",
+        "xp.max(x)", "xp.min(x.T, axis=1)", "xp.argmax(x)", "xp.argmax(x, axis=1)", "xp.mean(wide)",
+        "xp.std(x, axis=0)", "xp.cumulative_sum(flat)",
     ],
     "casts and copies": [
-        "xp.astype(x, xp.float64)", "xp.astype(wide.T, xp.float32)", "xp.astype(x, xp.int32)", "xp.astype(n, xp.float32)",
-        "xp.astype(x, xp.float16)", "xp.reshape(x.T, (-1,))", "xp.concat([x, y], axis=1)",
+        "xp.astype(x, xp.float64)", "xp.astype(wide.T, xp.float32)", "xp.astype(x, xp.int32)",
+        "xp.astype(n, xp.float32)", "xp.astype(x, xp.float16)", "xp.reshape(x.T, (-1,))",
+        "xp.concat([x, y], axis=1)",
     ],
     "indexing": [
-        "x[1:, ::2]", "x[mask]", "flat[picks]", "x[rows]", "xp.take(x, rows, axis=1)", "xp.nonzero(mask)[1]",
+        "x[1:, ::2]", "x[mask]", "flat[picks]", "x[rows]", "xp.take(x, rows, axis=1)",
+        "xp.nonzero(mask)[1]",
     ],
     "sorting": [
-        "xp.sort(flat)", "xp.sort(wide, axis=1)", "xp.sort(x.T, axis=1)", "xp.argsort(flat)", "xp.argsort(wide, axis=1)",
+        "xp.sort(flat)", "xp.sort(wide, axis=1)", "xp.sort(x.T, axis=1)", "xp.argsort(flat)",
+        "xp.argsort(wide, axis=1)",
     ],
     "matmul": [
-        "square @ other", "square @ other.T", "x.T @ y", "wide @ wide[:64].T", "x @ row", "flat @ flat", "stack @ stack[0]",
+        "square @ other", "square @ other.T", "x.T @ y", "wide @ wide[:64].T", "x @ row",
+        "flat @ flat", "stack @ stack[0]",
     ],
 }  # fmt: skip
 
@@ -104,6 +110,7 @@ def against_numpy(case: Case) -> dict[str, Contender]:
 def against_torch(name: str, shape: tuple[int, ...]) -> dict[str, Contender]:
     x, weight, bias = torch.randn(shape), torch.randn(shape[-1]), torch.randn(shape[-1])
     own = [fr.asarray(tensor) for tensor in (x, weight, bias)]
+    calls: dict[str, partial[Any]]
     if name == "softmax":
         calls = {"Ferrule": partial(fr.softmax, own[0]), "PyTorch": partial(torch.softmax, x, -1)}
     else:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.dlpack import from_dlpack
 
 import ferrule as fr
 import report
@@ -33,7 +34,7 @@ def queued(call: Callable[[], Any], truth: Floats | None) -> Contender:
 
     if truth is None:
         return Contender(repeat)
-    return checked(repeat, torch.from_dlpack(call()).double().cpu(), truth)
+    return checked(repeat, from_dlpack(call()).double().cpu(), truth)
 
 
 def cub_call(function: Any, x: Tensor, bins: int, *levels: object) -> Callable[[], Tensor]:
@@ -151,7 +152,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     arguments = parser.parse_args()
     print(
-        f"{fr.Device('cuda').name}; PyTorch {torch.__version__}, CuPy {cupy.__version__}; seed {arguments.seed}"
+        f"{fr.Device('cuda').name}; PyTorch {torch.__version__}, CuPy {cupy.__version__}; "
+        f"seed {arguments.seed}"
     )
     results = run_page(page(arguments.seed, arguments.cub), arguments.filter, rounds=5)
     print("", *report.summaries(results), sep="\n")

@@ -23,8 +23,8 @@ The same PyTorch code runs on `ferrule:0` and on `cpu`, in float32. `x` and
 """
 
 EXPRESSIONS = [
-    "x + y", "x * 2.5", "x.exp()", "x.relu()", "x > y", "x.sum()", "x.mean(0)", "x.softmax(-1)", "x @ y",
-    "x.T", "x.clone()", "torch.cat([x, y])", "x.double()",
+    "x + y", "x * 2.5", "x.exp()", "x.relu()", "x > y", "x.sum()", "x.mean(0)", "x.softmax(-1)",
+    "x @ y", "x.T", "x.clone()", "torch.cat([x, y])", "x.double()",
 ]  # fmt: skip
 
 

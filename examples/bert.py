@@ -71,7 +71,7 @@ class Encoder:
         self.normalize = self._norm(model.embedding_norm)
         # Attention's scale goes into the queries' weights.
         width = model.words.shape[1]
-        scales = np.repeat(np.float32([(width // model.heads) ** -0.5, 1, 1]), width)
+        scales = np.repeat(np.array([(width // model.heads) ** -0.5, 1, 1], np.float32), width)
         self.blocks = [
             (
                 backend.linear(

@@ -59,9 +59,9 @@
     X(HYPOT, hypot, 2, SAME, ON_LIBM2(hypot)) \
     X(IMAG, imag, 1, PART, FR_ORDERED(0) ON_COMPLEX(a.im)) \
     X(ISFINITE, isfinite, 1, TRUTH, FR_EXACT(1) ON_FLOAT(fabs(a) < INFINITY) \
-      ON_COMPLEX((fabs(a.re) < INFINITY) & (fabs(a.im) < INFINITY))) \
+      ON_COMPLEX((int)(fabs(a.re) < INFINITY) & (fabs(a.im) < INFINITY))) \
     X(ISINF, isinf, 1, TRUTH, FR_EXACT(0) ON_FLOAT(fabs(a) == INFINITY) \
-      ON_COMPLEX((fabs(a.re) == INFINITY) | (fabs(a.im) == INFINITY))) \
+      ON_COMPLEX((int)(fabs(a.re) == INFINITY) | (fabs(a.im) == INFINITY))) \
     X(ISNAN, isnan, 1, TRUTH, FR_ANY(!OF(equal)(a, a))) \
     X(LESS, less, 2, TRUTH, FR_ORDERED(a < b)) \
     X(LESS_EQUAL, less_equal, 2, TRUTH, FR_ORDERED(a <= b)) \

@@ -20,11 +20,11 @@ static const char *why_not(const Py_buffer *view, int flags) {
         return "is bfloat16, for which there is no format";
     if (view->readonly && asks(flags, PyBUF_WRITABLE))
         return "is read-only";
-    char order = !asks(flags, PyBUF_STRIDES) || asks(flags, PyBUF_C_CONTIGUOUS) ? 'C'
-                 : asks(flags, PyBUF_F_CONTIGUOUS)                              ? 'F'
-                                                                                : 'A';
+    int order = !asks(flags, PyBUF_STRIDES) || asks(flags, PyBUF_C_CONTIGUOUS) ? 'C'
+                : asks(flags, PyBUF_F_CONTIGUOUS)                              ? 'F'
+                                                                               : 'A';
     return (order != 'A' || asks(flags, PyBUF_ANY_CONTIGUOUS)) &&
-                   !PyBuffer_IsContiguous(view, order)
+                   !PyBuffer_IsContiguous(view, (char)order)
                ? "is not contiguous in the order asked for"
                : NULL;
 }

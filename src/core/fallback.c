@@ -76,33 +76,8 @@ static void note_histogram(stand_in *own) {
     note(own, &args->nan_count, READS | WRITES);
 }
 
-static void note_views(stand_in *own, fr_primitive_id id) {
+static void note_array_views(stand_in *own, fr_primitive_id id) {
     switch (id) {
-    case FR_PRIMITIVE_COPY:
-        note(own, &own->args.copy.source, READS);
-        note(own, &own->args.copy.result, WRITES);
-        break;
-    case FR_PRIMITIVE_QUANTIZE:
-        note(own, &own->args.quantize.source, READS);
-        note(own, &own->args.quantize.codes, WRITES);
-        note(own, &own->args.quantize.maxima, own->args.quantize.measure ? WRITES : READS);
-        break;
-    case FR_PRIMITIVE_DEQUANTIZE:
-        note(own, &own->args.dequantize.codes, READS);
-        note(own, &own->args.dequantize.maxima, READS);
-        note(own, &own->args.dequantize.result, WRITES);
-        break;
-    case FR_PRIMITIVE_EXTENT:
-        note(own, &own->args.extent.values, READS);
-        note(own, &own->args.extent.missing, READS);
-        note(own, &own->args.extent.result, WRITES);
-        break;
-    case FR_PRIMITIVE_LINEAR:
-        note_linear(own);
-        break;
-    case FR_PRIMITIVE_HISTOGRAM:
-        note_histogram(own);
-        break;
     case FR_PRIMITIVE_MATMUL:
         note(own, &own->args.matmul.a, READS);
         note(own, &own->args.matmul.b, READS);
@@ -151,6 +126,40 @@ static void note_views(stand_in *own, fr_primitive_id id) {
         note(own, &own->args.normalize.bias, READS);
         note(own, &own->args.normalize.result, WRITES);
         break;
+    default:
+        break;
+    }
+}
+
+static void note_views(stand_in *own, fr_primitive_id id) {
+    switch (id) {
+    case FR_PRIMITIVE_COPY:
+        note(own, &own->args.copy.source, READS);
+        note(own, &own->args.copy.result, WRITES);
+        break;
+    case FR_PRIMITIVE_QUANTIZE:
+        note(own, &own->args.quantize.source, READS);
+        note(own, &own->args.quantize.codes, WRITES);
+        note(own, &own->args.quantize.maxima, own->args.quantize.measure ? WRITES : READS);
+        break;
+    case FR_PRIMITIVE_DEQUANTIZE:
+        note(own, &own->args.dequantize.codes, READS);
+        note(own, &own->args.dequantize.maxima, READS);
+        note(own, &own->args.dequantize.result, WRITES);
+        break;
+    case FR_PRIMITIVE_EXTENT:
+        note(own, &own->args.extent.values, READS);
+        note(own, &own->args.extent.missing, READS);
+        note(own, &own->args.extent.result, WRITES);
+        break;
+    case FR_PRIMITIVE_LINEAR:
+        note_linear(own);
+        break;
+    case FR_PRIMITIVE_HISTOGRAM:
+        note_histogram(own);
+        break;
+    default:
+        note_array_views(own, id);
     }
 }
 

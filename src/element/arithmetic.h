@@ -9,6 +9,8 @@
  * numbers, the including file goes on to define OF(exp_of) and the others that C's <complex.h> has,
  * and then includes complex_functions.h. */
 
+/* NOLINTBEGIN(bugprone-narrowing-conversions): C widens small integers, and these narrow them back.
+ */
 #if KIND < 3
 typedef T OF(value);
 
@@ -101,7 +103,7 @@ FR_ELEMENT T OF(quotient)(T a, T b) {
 #ifdef DIVIDES_IN
     /* A float type that holds these exactly is also exact here, and has vector instructions. */
     const int overflows = IS_SIGNED & (a == (T)((WRAPPING)1 << (8 * sizeof(T) - 1))) & (b == (T)-1);
-    const T divisor = (b == 0) | overflows ? 1 : b;
+    const T divisor = ((b == 0) | overflows) ? 1 : b;
     const T found = (T)(WHOLE_PART)floor((DIVIDES_IN)a / (DIVIDES_IN)divisor);
     return b == 0 ? 0 : found;
 #else
@@ -191,7 +193,7 @@ FR_ELEMENT OF(value) OF(divide)(OF(value) a, OF(value) b) {
 FR_ELEMENT T OF(length)(OF(value) a) {
     const T x = fabs(a.re), y = fabs(a.im), major = x > y ? x : y, minor = x > y ? y : x;
     const T ratio = minor / (major == 0 ? 1 : major), length = major * sqrt(1 + ratio * ratio);
-    return (x == INFINITY) | (y == INFINITY) ? INFINITY : length;
+    return ((x == INFINITY) | (y == INFINITY)) ? INFINITY : length;
 }
 
 FR_ELEMENT OF(value) OF(direction)(OF(value) a) {
@@ -200,3 +202,4 @@ FR_ELEMENT OF(value) OF(direction)(OF(value) a) {
 }
 
 #endif
+/* NOLINTEND(bugprone-narrowing-conversions) */

@@ -41,7 +41,7 @@ typedef struct kernel {
     int most_room;
 } kernel;
 
-void run_grid(const kernel *own, unsigned blocks, unsigned threads, unsigned room_bytes,
+void run_grid(const kernel *own, unsigned blocks, unsigned count, unsigned room_bytes,
               void **arguments);
 
 #endif

@@ -1,3 +1,4 @@
+import fcntl
 import shutil
 import sysconfig
 
@@ -42,19 +43,15 @@ def seeded_torch():
 
 
 @pytest.fixture(scope="session")
-def c_build(tmp_path_factory):
-    """The C examples and the command, built with CMake alone."""
-    folder = tmp_path_factory.mktemp("build")
-    run(
-        "cmake",
-        "-S",
-        "examples/c",
-        "-B",
-        folder,
-        "-DFERRULE_CUDA_TESTS=ON",
-        f"-DCMAKE_PREFIX_PATH={sysconfig.get_path('platlib')}",
-    )
-    run("cmake", "--build", folder, "--parallel", 2)
+def c_build():
+    """The C examples and the command, built with CMake alone, once for all of pytest's workers."""
+    folder = ROOT / "build/example"
+    folder.mkdir(parents=True, exist_ok=True)
+    options = "-DFERRULE_CUDA_TESTS=ON", f"-DCMAKE_PREFIX_PATH={sysconfig.get_path('platlib')}"
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run("cmake", "-S", "examples/c", "-B", folder, *options)
+        run("cmake", "--build", folder, "--parallel", 2)
     return folder
 
 

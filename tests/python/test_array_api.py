@@ -168,9 +168,9 @@ def test_overlapping_writes(pair, dtype):
 def test_views_share_memory(device):
     x = fr.zeros((4, 6), device=device)
     views = [
-        x.T, x.mT, x[None, ::-1, 1:], fr.reshape(x, (2, -1, 3)), fr.reshape(x.T, (2, 3, 4)), fr.flip(x),
-        fr.expand_dims(x, (0, -1)), fr.squeeze(x[:1], 0), fr.moveaxis(x, 0, 1), fr.broadcast_to(x, (2, 4, 6)),
-        *fr.unstack(x, axis=1), *x,
+        x.T, x.mT, x[None, ::-1, 1:], fr.reshape(x, (2, -1, 3)), fr.reshape(x.T, (2, 3, 4)),
+        fr.flip(x), fr.expand_dims(x, (0, -1)), fr.squeeze(x[:1], 0), fr.moveaxis(x, 0, 1),
+        fr.broadcast_to(x, (2, 4, 6)), *fr.unstack(x, axis=1), *x,
     ]  # fmt: skip
     copy = fr.reshape(x.T, -1)
     x += 1
@@ -386,8 +386,9 @@ def test_matmul(pair, random, dtype):
     sizes = [1, 1, 2, 5, 6, 7, 16, 17, 33, 70]
     cases = [((m, k), (k, n)) for m, k, n in random.choice(sizes, (25, 3))]
     cases += [
-        ((130, 401), (401, 290)), ((401,), (401, 999)), ((999, 401), (401,)), ((50_001,), (50_001,)), ((3, 0), (0, 4)),
-        ((2, 1, 9, 20), (3, 20, 19)), ((7,), (4, 7, 3)), ((0, 3, 2), (2, 2)), ((3, 900), (900, 400)),
+        ((130, 401), (401, 290)), ((401,), (401, 999)), ((999, 401), (401,)),
+        ((50_001,), (50_001,)), ((3, 0), (0, 4)), ((2, 1, 9, 20), (3, 20, 19)), ((7,), (4, 7, 3)),
+        ((0, 3, 2), (2, 2)), ((3, 900), (900, 400)),
     ]  # fmt: skip
     for left, right in cases:
         (a, ours_a), (b, ours_b) = pair(left, dtype), pair(right, dtype)

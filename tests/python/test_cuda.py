@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from functools import partial
 
 import pytest
 
@@ -65,12 +64,18 @@ def test_the_conformance_suite(ferrule, machine):
     assert report["passed"] >= 35
 
 
-def test_the_tuned_kernels_and_every_case(machine):
-    tests = partial(run, sys.executable, "-m", "pytest", "-q", **machine)
-    tests("--gpu=cuda", "tests/python/gpu_cases.py")
-    tests(
-        "--device=cuda", "tests/python/test_accuracy.py", "tests/python/test_histogram_exactness.py"
-    )
+@pytest.mark.parametrize(
+    "selection",
+    [
+        ["--gpu=cuda", "tests/python/gpu_cases.py"],
+        ["--gpu=cuda", "tests/python/test_array_api.py"],
+        ["--device=cuda", "tests/python/test_accuracy.py"],
+        ["--device=cuda", "tests/python/test_histogram_exactness.py"],
+    ],
+    ids=lambda words: words[1].rpartition("/")[2],
+)
+def test_the_cases(machine, selection):
+    run(sys.executable, "-m", "pytest", "-q", *selection, **machine)
 
 
 def test_a_large_batch_uses_the_library_and_does_without_it(simulate):

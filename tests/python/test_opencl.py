@@ -13,6 +13,8 @@ import ferrule as fr
 from reference import normal, run, run_python
 
 HISTOGRAM = "print(fr.asnumpy(fr.histc(fr.asarray(np.float32([1, 2]), device='opencl'), 2, 0, 3)))"
+# PoCL's optimiser takes minutes over kernels with barriers.
+QUICKLY = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
 
 
 def placed(values, **options):
@@ -45,11 +47,15 @@ def test_two_devices_pass_natively(ferrule):
 
 
 def test_the_plans_for_gpus_pass(ferrule):
-    assert not fallbacks_in(ferrule("check", "opencl", "--json", FERRULE_OPENCL_AS="gpu"))
+    assert not fallbacks_in(
+        ferrule("check", "opencl", "--json", FERRULE_OPENCL_AS="gpu", **QUICKLY)
+    )
 
 
 def test_a_device_without_doubles_falls_back_only_for_them(ferrule):
-    output = ferrule("check", "opencl", "--json", "--only=[cdh]*", FERRULE_OPENCL_AS="minimal")
+    output = ferrule(
+        "check", "opencl", "--json", "--only=[cdh]*", FERRULE_OPENCL_AS="minimal", **QUICKLY
+    )
     assert fallbacks_in(output) == {
         "copy.casts",
         "dequantize.int8",
@@ -147,7 +153,16 @@ def test_a_histogram_and_an_observer_on_the_device():
 
 def test_the_tuned_kernels_for_gpus():
     cases = "tests/python/gpu_cases.py", "-k", "not float16 and not int16 and not int64"
-    run(sys.executable, "-m", "pytest", "-q", "--gpu=opencl", *cases, FERRULE_OPENCL_AS="gpu")
+    run(
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--gpu=opencl",
+        *cases,
+        FERRULE_OPENCL_AS="gpu",
+        **QUICKLY,
+    )
 
 
 def test_dlpack():

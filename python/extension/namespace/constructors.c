@@ -157,7 +157,7 @@ FUNCTION(can_cast) {
 
 /* Numbers come last, since they take their type from the rest. */
 static PyObject *result_type(PyObject *Py_UNUSED(module), PyObject *args) {
-    fr_dtype joint = FR_DTYPE_DEFAULT, own;
+    fr_dtype joint = FR_DTYPE_DEFAULT, own = FR_DTYPE_DEFAULT;
     for (int takes_numbers = 0; takes_numbers < 2; takes_numbers++) {
         for (Py_ssize_t i = 0; i < PyTuple_Size(args); i++) {
             fr_value number;

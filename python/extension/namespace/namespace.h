@@ -48,16 +48,16 @@ void end_tensors(tensor_list *list);
 
 int to_tensor(PyObject *object, void *tensor);
 int to_tensor_or_none(PyObject *object, void *tensor);
-int to_tensors(PyObject *object, void *list);
+int to_tensors(PyObject *object, void *untyped);
 /* A number, or an array of any library. */
-int to_operand(PyObject *object, void *own);
+int to_operand(PyObject *object, void *untyped);
 int to_operand_or_none(PyObject *object, void *own);
 /* The same, but an array with no axes is read as its number. */
-int to_number(PyObject *object, void *own);
+int to_number(PyObject *object, void *untyped);
 int to_integer(PyObject *object, void *integer);
 int to_integer_or_none(PyObject *object, void *optional);
 /* One integer, or a sequence of them. */
-int to_integers(PyObject *object, void *integers);
+int to_integers(PyObject *object, void *untyped);
 int to_integers_or_none(PyObject *object, void *optional);
 
 /* 1 if the object is one of Python's or NumPy's numbers, and has been read; 0 if not; or -1. */

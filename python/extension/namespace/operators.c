@@ -14,12 +14,12 @@ static PyObject *binary(fr_operation operation, PyObject *a, PyObject *b, PyObje
     return apply_operation(operation, (PyObject *[]){a, b}, out);
 }
 
-#define BINARY_OPERATORS(X)                                                       \
-    X(add, ADD)                                                                   \
-    X(subtract, SUBTRACT) X(multiply, MULTIPLY) X(true_divide, DIVIDE)            \
-        X(floor_divide, FLOOR_DIVIDE) X(remainder, REMAINDER) X(and, BITWISE_AND) \
-            X(or, BITWISE_OR) X(xor, BITWISE_XOR) X(lshift, BITWISE_LEFT_SHIFT)   \
-                X(rshift, BITWISE_RIGHT_SHIFT)
+/* clang-format off */
+#define BINARY_OPERATORS(X) \
+    X(add, ADD) X(subtract, SUBTRACT) X(multiply, MULTIPLY) X(true_divide, DIVIDE) \
+    X(floor_divide, FLOOR_DIVIDE) X(remainder, REMAINDER) X(and, BITWISE_AND) X(or, BITWISE_OR) \
+    X(xor, BITWISE_XOR) X(lshift, BITWISE_LEFT_SHIFT) X(rshift, BITWISE_RIGHT_SHIFT)
+/* clang-format on */
 #define UNARY_OPERATORS(X) \
     X(absolute, ABS) X(negative, NEGATIVE) X(positive, POSITIVE) X(invert, BITWISE_INVERT)
 

@@ -96,7 +96,7 @@ class Linear(nn.Module):
         device = fn(self.anchor.detach()).device
         self._packed = self._packed.on(device)
         self._bias = None if self._bias is None else self._bias.to(device)
-        return super()._apply(fn, recurse)  # type: ignore[no-any-return]
+        return super()._apply(fn, recurse)  # type: ignore[no-any-return, no-untyped-call]
 
     @property
     def layer(self) -> _core.Linear:

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.utils.dlpack import from_dlpack
 
 from ferrule import _core
 from ferrule.torch._device import device as device_of
@@ -130,7 +131,7 @@ def _weight(key: Tensor, out_features: int, in_features: int, device: torch.devi
     weight = _find(key).dequantize()
     if device.type == NAME:
         return _core.new_tensor(_core.asarray(weight), True)  # type: ignore[no-any-return]
-    return torch.from_dlpack(_core.asarray(weight))
+    return from_dlpack(_core.asarray(weight))
 
 
 @_weight.register_fake

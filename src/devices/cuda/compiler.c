@@ -21,7 +21,7 @@ static fr_status check(nvrtcResult code, const char *call) {
 #define NVRTC(function, ...) check(fr_cu.function(__VA_ARGS__), #function)
 
 fr_status fr_cu_choose_compiler(int architecture, fr_cu_compiler *compiler) {
-    int major, minor, count, known[MOST_ARCHITECTURES], nearest = 0;
+    int major, minor, count, known[MOST_ARCHITECTURES] = {0}, nearest = 0;
     FR_TRY(fr_cu_load(FR_CU_LIBNVRTC));
     FR_TRY(NVRTC(nvrtcVersion, &major, &minor));
     FR_TRY(NVRTC(nvrtcGetNumSupportedArchs, &count));

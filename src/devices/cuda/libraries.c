@@ -28,9 +28,9 @@ static struct library {
     bool is_loaded;
 } libraries[] = {
     [FR_CU_LIBCUDA] = {"libcuda.so.1", "NVIDIA driver", "install one for CUDA 13 (580 or later)",
-                       driver},
-    [FR_CU_LIBNVRTC] = {"libnvrtc.so.13", "NVRTC", FROM_WHEELS, nvrtc},
-    [FR_CU_LIBCUBLASLT] = {"libcublasLt.so.13", "cuBLASLt", FROM_WHEELS, blas},
+                       .symbols = driver},
+    [FR_CU_LIBNVRTC] = {"libnvrtc.so.13", "NVRTC", FROM_WHEELS, .symbols = nvrtc},
+    [FR_CU_LIBCUBLASLT] = {"libcublasLt.so.13", "cuBLASLt", FROM_WHEELS, .symbols = blas},
 };
 
 /* The plug-in's run path leads to NVIDIA's wheels, and to the toolkit that it was built with. */

@@ -9,36 +9,29 @@
 
 #include "devices/gpu/runtime.h"
 
-#define FR_CU_DRIVER(X)                                                                          \
-    X(cuInit)                                                                                    \
-    X(cuDriverGetVersion)                                                                        \
-    X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)                    \
-        X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)                  \
-            X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxRecordEvent) X(cuCtxWaitEvent)         \
-                X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
-                    X(cuEventCreate) X(cuEventRecord) X(cuEventDestroy) X(cuMemPoolCreate)       \
-                        X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync)   \
-                            X(cuMemFreeAsync) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc)       \
-                                X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)       \
-                                    X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuModuleLoadData)  \
-                                        X(cuModuleGetFunction) X(cuFuncGetAttribute)             \
-                                            X(cuFuncSetAttribute) X(cuLaunchKernel)
+/* clang-format off */
+#define FR_CU_DRIVER(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) \
+    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+    X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxRecordEvent) X(cuCtxWaitEvent) \
+    X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+    X(cuEventCreate) X(cuEventRecord) X(cuEventDestroy) X(cuMemPoolCreate) \
+    X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) \
+    X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) \
+    X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuModuleLoadData) \
+    X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel)
 
-#define FR_CU_NVRTC(X)                                                                     \
-    X(nvrtcVersion)                                                                        \
-    X(nvrtcGetErrorString)                                                                 \
-    X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram)           \
-        X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetProgramLogSize)            \
-            X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) \
-                X(nvrtcGetPTX)
+#define FR_CU_NVRTC(X) \
+    X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
+    X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetProgramLogSize) \
+    X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
 
-#define FR_CU_BLAS(X)                                                             \
-    X(cublasLtCreate)                                                             \
-    X(cublasLtGetStatusString)                                                    \
-    X(cublasLtMatmulDescCreate) X(cublasLtMatmulDescSetAttribute)                 \
-        X(cublasLtMatmulPreferenceCreate) X(cublasLtMatmulPreferenceSetAttribute) \
-            X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixLayoutDestroy)          \
-                X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmul)
+#define FR_CU_BLAS(X) \
+    X(cublasLtCreate) X(cublasLtGetStatusString) X(cublasLtMatmulDescCreate) \
+    X(cublasLtMatmulDescSetAttribute) X(cublasLtMatmulPreferenceCreate) \
+    X(cublasLtMatmulPreferenceSetAttribute) X(cublasLtMatrixLayoutCreate) \
+    X(cublasLtMatrixLayoutDestroy) X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmul)
+/* clang-format on */
 
 /* Types and versioned names, such as cuMemAlloc_v2, both come from NVIDIA's headers. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration. */

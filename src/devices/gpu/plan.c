@@ -23,8 +23,8 @@ fr_status fr_gpu_lay_out_rows(const fr_view *view, int ndim, gpu_layout *layout)
 
 fr_status fr_gpu_lay_out_together(int count, const fr_view *const *views, bool follows_memory,
                                   gpu_layout *layouts) {
-    const fr_view *present[FR_WALK_VIEWS] = {0};
-    for (int v = 0; v < count; v++)
+    const fr_view *present[FR_WALK_VIEWS] = {views[0]};
+    for (int v = 1; v < count; v++)
         present[v] = views[v] ? views[v] : views[0];
     fr_walk walk;
     fr_walk_broadcast(&walk, views[0]->ndim, count, present, follows_memory);

@@ -158,9 +158,9 @@ fr_status fr_gpu_multiply(fr_target target, const fr_linear_args *args, const fr
         rows * row_bytes <= fr_min(limits->local_bytes - THIN_LOCAL_BYTES, MOST_FUSED_BYTES))
         return multiply_fused(&c, rows * row_bytes);
 
-    int64_t most = fr_min(MOST_SCRATCH / fr_max(row_bytes + (int64_t)sizeof(gpu_row),
-                                                c.uses_library ? 4 * columns : 0),
-                          MOST_GROUPS / layer->shape.panels * limits->side);
+    const int64_t each =
+        fr_max(row_bytes + (int64_t)sizeof(gpu_row), c.uses_library ? 4 * columns : 1);
+    int64_t most = fr_min(MOST_SCRATCH / each, MOST_GROUPS / layer->shape.panels * limits->side);
     int64_t step = fr_divide_up(rows, fr_divide_up(rows, fr_max(most, 1)));
     FR_GPU_SCRATCH(codes, target);
     FR_GPU_SCRATCH(facts, target);

@@ -25,7 +25,7 @@ static fr_status count_truths(const fr_tensor *mask, int64_t *count) {
 }
 
 fr_status fr_positions(const fr_tensor *mask, fr_tensor **positions) {
-    int64_t count;
+    int64_t count = 0;
     FR_MAKE(truths, fr_in_dtype, mask, FR_BOOL);
     FR_TRY(count_truths(truths, &count));
     FR_MAKE(made, fr_tensor_empty, mask->queue, FR_INT64, 1, &count);

@@ -26,7 +26,7 @@ def register() -> None:
             return
         if ".".join(torch.__version__.split(".")[:2]) not in TESTED:
             raise RuntimeError(
-                f"the ferrule device needs PyTorch {' or '.join(TESTED)}, but this is {torch.__version__}"
+                f"the ferrule device needs PyTorch {' or '.join(TESTED)}, not {torch.__version__}"
             )
         if (taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
             raise RuntimeError(

@@ -15,9 +15,15 @@ from ferrule.torch._device.fallback import on_cpu
 from ferrule.torch._device.kernels import find, is_composite, library
 from ferrule.torch._device.tensors import NAME
 
-_MORE = "native_batch_norm native_group_norm logsumexp hardtanh leaky_relu elu softplus threshold mse_loss"
+_MORE = """
+    native_batch_norm native_group_norm logsumexp hardtanh leaky_relu elu softplus threshold
+    mse_loss
+"""
 # These are less exact than the CPU's kernels, or draw other random numbers.
-_UNFIT = "uniform normal bernoulli rrelu_with_noise linspace logspace _scaled_dot_product_flash_attention_for_cpu"
+_UNFIT = """
+    uniform normal bernoulli rrelu_with_noise linspace logspace
+    _scaled_dot_product_flash_attention_for_cpu
+"""
 
 
 def _serves(operator: object, steps: Callable[..., Any]) -> bool:
@@ -36,14 +42,14 @@ _offered = dict(core_aten_decompositions().items()) | get_decompositions(
 _table = {operator: steps for operator, steps in _offered.items() if _serves(operator, steps)}
 
 
-def _batch_norm(*args: Any, steps: Any = _table[find("native_batch_norm")]) -> tuple[Tensor, ...]:
+def _batch_norm(steps: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
     """As on the CPU, nothing is saved outside training."""
     result, *saved = steps(*args)
     is_training = args[5]
     return result, *(own if is_training else own.new_empty(0) for own in saved)
 
 
-_table[find("native_batch_norm")] = _batch_norm
+_table[find("native_batch_norm")] = partial(_batch_norm, _table[find("native_batch_norm")])
 
 
 class _Running(threading.local):
@@ -81,10 +87,11 @@ for _key, _layout in [
 
 # For an outside device, PyTorch's own kernels of these only raise, or read through its addresses.
 _FOR_THE_CPU = """
-    convolution _convolution convolution_backward range.out_ _reshape_from_tensor choose_qparams_optimized
-    _grid_sampler_2d_cpu_fallback _grid_sampler_2d_cpu_fallback_backward _saturate_weight_to_fp16
-    fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16 fbgemm_pack_quantized_matrix
-    fbgemm_pack_quantized_matrix.KN fbgemm_linear_int8_weight_fp32_activation fbgemm_linear_int8_weight
+    convolution _convolution convolution_backward range.out_ _reshape_from_tensor
+    choose_qparams_optimized _grid_sampler_2d_cpu_fallback _grid_sampler_2d_cpu_fallback_backward
+    _saturate_weight_to_fp16 fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16
+    fbgemm_pack_quantized_matrix fbgemm_pack_quantized_matrix.KN
+    fbgemm_linear_int8_weight_fp32_activation fbgemm_linear_int8_weight
     fbgemm_linear_fp16_weight_fp32_activation fbgemm_linear_fp16_weight
 """
 for _operator in map(find, _FOR_THE_CPU.split()):

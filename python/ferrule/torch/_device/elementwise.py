@@ -81,7 +81,10 @@ def _sigmoid(x: Array) -> Array:
     return fr.reciprocal(1 + fr.exp(-x))
 
 
-_FUNCTIONS = "acos acosh asin asinh atan atanh cos cosh erf erfc exp expm1 log log10 log1p log2 reciprocal sin sinh sqrt tan tanh"
+_FUNCTIONS = """
+    acos acosh asin asinh atan atanh cos cosh erf erfc exp expm1 log log10 log1p log2 reciprocal sin
+    sinh sqrt tan tanh
+"""
 for _name in _FUNCTIONS.split():
     elementwise(_name)(_unary(getattr(fr, _name), _inexact))
 elementwise("rsqrt")(_unary(lambda x: fr.reciprocal(fr.sqrt(x)), _inexact))
@@ -93,10 +96,11 @@ elementwise("sigmoid")(
 )
 
 _KEEPING_TYPE: dict[str, Callable[[Array], Array]] = {
-    "abs": fr.abs, "bitwise_not": fr.bitwise_invert, "ceil": fr.ceil, "_conj_physical": fr.conj, "floor": fr.floor,
-    "isinf": fr.isinf, "isnan": fr.isnan, "logical_not": fr.logical_not, "neg": fr.negative, "round": fr.round,
-    "signbit": fr.signbit, "trunc": fr.trunc, "relu": lambda x: fr.maximum(x, False),
-    "isposinf": lambda x: x >= math.inf, "isneginf": lambda x: x <= -math.inf,
+    "abs": fr.abs, "bitwise_not": fr.bitwise_invert, "ceil": fr.ceil, "_conj_physical": fr.conj,
+    "floor": fr.floor, "isinf": fr.isinf, "isnan": fr.isnan, "logical_not": fr.logical_not,
+    "neg": fr.negative, "round": fr.round, "signbit": fr.signbit, "trunc": fr.trunc,
+    "relu": lambda x: fr.maximum(x, False), "isposinf": lambda x: x >= math.inf,
+    "isneginf": lambda x: x <= -math.inf,
     "sign": lambda x: fr.where(x > 0, fr.ones_like(x), -fr.astype(x < 0, x.dtype) + 0),
 }  # fmt: skip
 for _name, _function in _KEEPING_TYPE.items():
@@ -158,15 +162,18 @@ def _power(x: Any, y: Any) -> Array:
 
 _BINARY: dict[str, Callable[[Any, Any], Array]] = {
     "mul.Tensor": _scaled(fr.multiply), "maximum": fr.maximum, "minimum": fr.minimum,
-    "fmax": lambda x, y: fr.where((x >= y) | (y != y), x, y), "fmin": lambda x, y: fr.where((x <= y) | (y != y), x, y),
-    "remainder.Tensor remainder.Scalar_Tensor": _dividing(fr.remainder), "fmod.Tensor": _fmod, "floor_divide": _floor_divide,
-    "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar": _power, "nextafter": fr.nextafter,
-    "bitwise_and.Tensor": fr.bitwise_and, "bitwise_or.Tensor": fr.bitwise_or, "bitwise_xor.Tensor": fr.bitwise_xor,
+    "fmax": lambda x, y: fr.where((x >= y) | (y != y), x, y),
+    "fmin": lambda x, y: fr.where((x <= y) | (y != y), x, y),
+    "remainder.Tensor remainder.Scalar_Tensor": _dividing(fr.remainder), "fmod.Tensor": _fmod,
+    "floor_divide": _floor_divide, "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar": _power,
+    "nextafter": fr.nextafter, "bitwise_and.Tensor": fr.bitwise_and,
+    "bitwise_or.Tensor": fr.bitwise_or, "bitwise_xor.Tensor": fr.bitwise_xor,
     "bitwise_left_shift.Tensor __lshift__.Tensor __lshift__.Scalar": fr.bitwise_left_shift,
     "bitwise_right_shift.Tensor __rshift__.Tensor __rshift__.Scalar": fr.bitwise_right_shift,
     "logical_and": fr.logical_and, "logical_or": fr.logical_or, "logical_xor": fr.logical_xor,
-    "eq.Tensor eq.Scalar": fr.equal, "ne.Tensor ne.Scalar": fr.not_equal, "lt.Tensor lt.Scalar": fr.less,
-    "le.Tensor le.Scalar": fr.less_equal, "gt.Tensor gt.Scalar": fr.greater, "ge.Tensor ge.Scalar": fr.greater_equal,
+    "eq.Tensor eq.Scalar": fr.equal, "ne.Tensor ne.Scalar": fr.not_equal,
+    "lt.Tensor lt.Scalar": fr.less, "le.Tensor le.Scalar": fr.less_equal,
+    "gt.Tensor gt.Scalar": fr.greater, "ge.Tensor ge.Scalar": fr.greater_equal,
     "clamp_min clamp_min.Tensor": fr.maximum, "clamp_max clamp_max.Tensor": fr.minimum,
 }  # fmt: skip
 for _name, _pairwise in _BINARY.items():
@@ -252,9 +259,10 @@ def _clamp(self: Tensor, min: Any = None, max: Any = None) -> Array:
     dtype = torch.promote_types(
         torch.result_type(self, bounds[0]), torch.result_type(self, bounds[-1])
     )
-    x, low, high = (None if v is None else _as(operand(v), DTYPES[dtype]) for v in (self, min, max))
-    x = x if low is None else fr.maximum(x, low)
-    return x if high is None else fr.minimum(x, high)  # type: ignore[return-value]
+    x: Array = _as(operand(self), DTYPES[dtype])
+    for limit, bound in ((fr.maximum, min), (fr.minimum, max)):
+        x = x if bound is None else limit(x, _as(operand(bound), DTYPES[dtype]))
+    return x
 
 
 _ROOT_HALF, _TANH_SCALE, _TANH_CUBE = math.sqrt(0.5), math.sqrt(2 / math.pi), 0.044715

@@ -49,7 +49,8 @@ class _Crossing:
         self.device = self.device or device
         if device != self.device:
             raise RuntimeError(
-                f"{self.name}: Expected all tensors to be on the same device, but found {self.device} and {device}"
+                f"{self.name}: Expected all tensors to be on the same device, "
+                f"but found {self.device} and {device}"
             )
 
     def send(self, value: Any, is_written: bool) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 import ferrule as fr
 from ferrule._core import Array, tensor_array
@@ -29,7 +30,7 @@ def _extremes(points: Array, are_needed: bool) -> Tensor:
         if are_needed and points.size
         else points[:0]
     )
-    return torch.from_dlpack(ends.to_device("cpu")).clone()
+    return from_dlpack(ends.to_device("cpu")).clone()
 
 
 def _even_edges(points: Array, bins: Sequence[int], range: Sequence[float] | None) -> list[Tensor]:
@@ -114,4 +115,4 @@ def _bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         cast(counts, fr.float32)
         if weights is not None and weights.dtype == torch.float32
         else counts
-    )  # type: ignore[no-any-return]
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 import ferrule as fr
 from ferrule._core import Array, new_tensor, tensor_array
@@ -33,8 +34,8 @@ def _on_metadata(name: str) -> Callable[..., Tensor]:
 
 
 for _name in (
-    "as_strided", "view", "_reshape_alias", "unfold", "view_as_real", "view_as_complex", "is_set_to",
-    "set_.source_Storage", "set_.source_Storage_storage_offset", "set_.source_Tensor",
+    "as_strided", "view", "_reshape_alias", "unfold", "view_as_real", "view_as_complex",
+    "is_set_to", "set_.source_Storage", "set_.source_Storage_storage_offset", "set_.source_Tensor",
 ):  # fmt: skip
     install(find(_name), _on_metadata(_name))
 
@@ -82,7 +83,7 @@ def _copy(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
     if src.is_complex() and not self.is_complex() and self.dtype != torch.bool:
         values = fr.real(values)
     if not (is_ours(self) or self.is_cpu) or self.dtype not in DTYPES:
-        return self.copy_(torch.from_dlpack(fr.asarray(values, device="cpu", copy=True)))
+        return self.copy_(from_dlpack(fr.asarray(values, device="cpu", copy=True)))
     values = fr.conj(values) if self.is_conj() else values
     values = -fr.astype(values, DTYPES[self.dtype]) if self.is_neg() else values
     try:

@@ -1,4 +1,4 @@
-"""The cells of LSTM and GRU, which PyTorch has only for GPUs. Their gradients follow from the steps."""
+"""The cells of LSTM and GRU, which PyTorch has only for GPUs. Autograd follows their steps."""
 
 import torch
 from torch import Tensor

@@ -27,8 +27,8 @@ def _resize(storage: UntypedStorage, size: int) -> UntypedStorage:
     other, kept = _new(size, storage.device), min(size, storage.nbytes())
     _bytes_of(other)[:kept] = _bytes_of(storage)[:kept]
     empty = _new(0, storage.device)
-    empty._swap_data_ptr_(storage)
-    storage._swap_data_ptr_(other)
+    empty._swap_data_ptr_(storage)  # type: ignore[attr-defined]
+    storage._swap_data_ptr_(other)  # type: ignore[attr-defined]
     return storage
 
 
@@ -89,7 +89,7 @@ def _restore(storage: UntypedStorage, location: str) -> UntypedStorage | None:
     except (ValueError, fr.DeviceError) as error:
         warnings.warn(f"loading on the CPU, since: {error}", stacklevel=2)
         return storage
-    return _new(storage.nbytes(), device).copy_(storage)  # type: ignore[no-any-return]
+    return _new(storage.nbytes(), device).copy_(storage)
 
 
 torch.serialization.register_package(_BEFORE_PYTORCHS_OWN, _tag, _restore)  # type: ignore[arg-type]

@@ -57,7 +57,7 @@ static void map_tiles(void *context, int64_t start, int64_t end, int32_t worker)
                       rows = fr_min(job->rows, height - row);
         const fr_run run = fr_walk_run(walk, position, walk->count);
         char *arrays[FR_WALK_VIEWS] = {0};
-        int64_t steps[FR_WALK_VIEWS];
+        int64_t steps[FR_WALK_VIEWS] = {0};
         for (int v = 0; v < walk->views; v++) {
             const fr_span span = fr_span_of(job->views[v], run.offsets[v], run.strides[v]);
             const int64_t step = rows > 1 ? walk->axes[1].strides[v] : 0;

@@ -16,6 +16,7 @@ typedef struct sort_job {
     size_t worker_bytes;
 } sort_job;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are no expressions. */
 /* A float's magnitude is flipped if it is negative. Subtracting the count of NaNs of one sign then
  * wraps the negative ones round to the top. Each step can be undone. */
 #define DEFINE_KEYS(name, S, U, FRACTION)                                                  \
@@ -48,6 +49,7 @@ typedef struct sort_job {
             keys[i] = are_floats ? bits ^ (U)((S)bits >> (8 * sizeof(U) - 1)) >> 1 : bits; \
         }                                                                                  \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 DEFINE_KEYS(narrow_keys, int32_t, uint32_t, 23)
 DEFINE_KEYS(wide_keys, int64_t, uint64_t, 52)
 

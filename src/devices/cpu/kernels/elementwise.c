@@ -14,12 +14,14 @@
 #define TYPE_OF_SAME V
 #define TYPE_OF_TRUTH uint8_t
 #define TYPE_OF_PART T
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are no expressions. */
 #define MAP_CASE(id, name, operand_count, result, meanings)       \
     case FR_OP_##id: {                                            \
         enum { OPERANDS = (operand_count) };                      \
         typedef TYPE_OF_##result outcome __attribute__((unused)); \
         meanings break;                                           \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define EACH(e)                                                                     \
     INDEPENDENT for (int64_t i = 0; i < count; i++) {                               \
         __attribute__((unused)) const V a = as[i], b = (OPERANDS > 1 ? bs : as)[i], \
@@ -55,10 +57,11 @@
         *(V *)result = total;                                                            \
     } while (0)
 
-#define COMPLEX_LIBRARY(X)                                                                         \
-    X(acos)                                                                                        \
-    X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cos) X(cosh) X(exp) X(log) X(sin) X(sinh) X(sqrt) \
-        X(tan) X(tanh)
+/* clang-format off */
+#define COMPLEX_LIBRARY(X) \
+    X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cos) X(cosh) X(exp) X(log) X(sin) \
+    X(sinh) X(sqrt) X(tan) X(tanh)
+/* clang-format on */
 #define FROM_LIBRARY(f)            \
     FR_ELEMENT V OF(f##_of)(V a) { \
         union {                    \

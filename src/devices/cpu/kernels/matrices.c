@@ -12,11 +12,13 @@ enum {
 };
 
 #define OF(name) FR_JOIN(name, _of, T)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are no expressions. */
 #define EACH_SUM(r, v)             \
     FR_UNROLL                      \
     for (int r = 0; r < rows; r++) \
         FR_UNROLL                  \
     for (int v = 0; v < vectors; v++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #define T uint32_t

@@ -130,8 +130,8 @@ FR_INLINE void OF(deal)(fr_ints v, VECTOR pivot, T **low, T **high) {
 static int64_t OF(partition)(T *keys, int64_t count, T pivot) {
     const int64_t block = READ_TOGETHER * LANES;
     const VECTOR pivots = pivot - (VECTOR){0};
-    T held[3 * READ_TOGETHER * LANES], *low = keys, *high = keys + count, *left = low + block,
-                                       *right = high - block;
+    T held[(size_t)3 * READ_TOGETHER * LANES], *low = keys, *high = keys + count,
+                                               *left = low + block, *right = high - block;
     memcpy(held, low, (size_t)block * sizeof(T));
     memcpy(held + block, right, (size_t)block * sizeof(T));
     while (right - left >= block) {

@@ -73,7 +73,7 @@ static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t pla
         const V next = ((const V *)x)[i], earlier = ((V *)best)[i];
         const int64_t at = places[i];
         const int wins = OF(beats)(next, earlier, wants_most);
-        ((V *)best)[i] = wins ? next : earlier;
+        ((V *)best)[i] = (V)(wins ? next : earlier);
         places[i] = wins ? place : at;
     }
 }

@@ -62,9 +62,9 @@ FR_ELEMENT V operand_at(const gpu_map *p, int i, GLOBAL const char *memory, int6
 #endif
 }
 
-KERNEL_FOR(KIND == 3   ? 1
-           : IS_COSTLY ? 2
-                       : 4)
+#define GROUPS_AT_ONCE (KIND == 3 ? 1 : IS_COSTLY ? 2 : 4)
+
+KERNEL_FOR(GROUPS_AT_ONCE)
 void map(gpu_map p, GLOBAL const char *first, GLOBAL const char *second, GLOBAL const char *third,
          GLOBAL char *result) {
     FOR_OWN(position, p.count) {

@@ -5,9 +5,12 @@
 #   make test                                                  the C and Python tests
 #   make lint                                                  clang-format, clang-tidy, ruff, mypy
 #   make bench [FILTER=pattern]                                the benchmarks
+#   make dist                                                  the wheel and the sdist, in dist/
+#   make fuzz [SECONDS=600]                                    each of the four fuzzers, for so long
 #   make test-bochs                                            the AVX-512 kernels, on an emulator
 
 PYTHON ?= python3
+SECONDS := 600
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 PIP := "$(VENV)/bin/python" -m pip --quiet --disable-pip-version-check
@@ -20,21 +23,27 @@ TEST_BUILD := -G Ninja -DFERRULE_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 # The user's words reach the programs as they are: make does not expand them, nor the shell.
 $(foreach name,MODEL QUERY TEXT DEVICE FILTER,$(eval override export $(name) := $$(value $(name))))
 
-PACKAGE_SOURCES := CMakeLists.txt $(shell find include src cli python -not -path '*/__pycache__*')
+PACKAGE_SOURCES := CMakeLists.txt $(shell find cmake include src cli python -not -path '*/__pycache__*')
 C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]' -o -name '*.cl' -o -name '*.cu' -o -name '*.hpp')
 ONEDNN := $(CURDIR)/build/onednn
 
-.PHONY: run test test-c test-qemu test-python test-bochs lint format bench clean
+.PHONY: run dist test test-c test-races test-qemu test-python test-bochs fuzz lint format bench clean
 
 run: .venv/ferrule$(if $(findstring opencl,$(DEVICE)),-opencl) .venv/group-example
 	@$(RUN) examples/embed.py $${MODEL:+"--model=$$MODEL"} $${QUERY:+"--query=$$QUERY"} \
 		$${TEXT:+"--text=$$TEXT"} $${DEVICE:+"--device=$$DEVICE"}
 
-test: test-c $(if $(filter x86_64,$(shell uname -m)),test-qemu) test-python
+test: test-c test-races $(if $(filter x86_64,$(shell uname -m)),test-qemu) test-python
 
 test-c: build/test/build.ninja
 	$(CMAKE) --build build/test
 	$(CTEST) build/test
+
+# LLVM's OpenMP tells ThreadSanitizer what it synchronises, which libgomp does not.
+test-races: build/races/build.ninja
+	$(CMAKE) --build build/races
+	FERRULE_NUM_THREADS=3 TSAN_OPTIONS=ignore_noninstrumented_modules=1:allocator_may_return_null=1 \
+		$(CTEST) build/races -E 'allocation|kernels|products|portable'
 
 # Sanitisers do not run under qemu, so these are builds of their own.
 test-qemu: build/arm64/build.ninja build/plain/build.ninja
@@ -46,7 +55,7 @@ test-qemu: build/arm64/build.ninja build/plain/build.ninja
 	EXPECTED_ISA=portable QEMU_CPU=qemu64 $(CTEST) build/plain
 
 test-python: .venv/ferrule-whole .venv/group-test
-	scripts/need-packages g++ oclgrind
+	scripts/need-packages g++ oclgrind pkg-config
 	$(RUN) -m pytest --numprocesses 2 --dist worksteal
 
 test-bochs: .venv/tools
@@ -55,6 +64,16 @@ test-bochs: .venv/tools
 	$(CMAKE) --build build/bochs --target test_kernels test_linear test_histogram
 	scripts/run-on-bochs build/bochs/machine build/bochs/tests/c/test_kernels \
 		build/bochs/tests/c/test_linear build/bochs/tests/c/test_histogram
+
+fuzz: .venv/ferrule-whole build/test/build.ninja build/fuzz/build.ninja
+	$(CMAKE) --build build/fuzz --target fuzz_arguments fuzz_device_strings
+	for name in arguments device_strings; do \
+		mkdir -p build/fuzz/$$name && build/fuzz/tests/fuzz/fuzz_$$name build/fuzz/$$name \
+			-max_total_time=$(SECONDS) -max_len=600 -timeout=10 -artifact_prefix=build/fuzz/ || exit; \
+	done
+	$(CMAKE) --build build/test --target test_files
+	FUZZ_SECONDS=$(SECONDS) build/test/tests/c/test_files
+	FUZZ_SECONDS=$(SECONDS) $(RUN) -m pytest tests/python/test_damaged_pickles.py
 
 lint: .venv/ferrule-whole .venv/group-lint build/onednn/lib/libdnnl.so
 	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libclblast-dev
@@ -82,8 +101,10 @@ clean:
 
 .venv/tools: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ferrule needs Python 3.11 or later; name one with PYTHON=")'
-	@test -x .venv/bin/pip || $(PYTHON) -m venv .venv || \
-		(scripts/need-packages python3-venv python3-dev && $(PYTHON) -m venv .venv)
+	@$(PYTHON) -c 'import ensurepip, sysconfig; open(sysconfig.get_path("include") + "/Python.h")' \
+		2>/dev/null || scripts/need-packages python3-venv python3-dev
+	@scripts/need-packages libc6-dev ca-certificates
+	@test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	@echo "Setting up .venv"
 	@$(PIP) install 'pip>=25.1' cmake ninja
 	@$(RUN) -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' \
@@ -102,15 +123,31 @@ clean:
 	@touch $@
 
 .venv/ferrule-opencl: .venv/optional-parts
-.venv/ferrule-whole: .venv/optional-parts .venv/group-test
-.venv/ferrule .venv/ferrule-opencl .venv/ferrule-whole: .venv/tools $(PACKAGE_SOURCES)
+.venv/ferrule .venv/ferrule-opencl: .venv/tools $(PACKAGE_SOURCES)
 	@echo "Building Ferrule"
 	@$(PIP) install --no-build-isolation --no-deps -Cbuild-dir=build/python .
+	@rm -f .venv/ferrule-whole
 	@touch $@ .venv/ferrule
+
+# The tests and the benchmarks run on the very wheel that would be released.
+dist: .venv/ferrule-whole
+.venv/ferrule-whole: .venv/optional-parts .venv/group-test $(PACKAGE_SOURCES)
+	@echo "Building Ferrule"
+	scripts/build-release
+	@$(PIP) install --force-reinstall --no-deps dist/*.whl
+	@touch $@ .venv/ferrule .venv/ferrule-opencl
 
 build/test/build.ninja: .venv/optional-parts
 	scripts/need-packages libcmocka-dev libsimde-dev
 	$(CMAKE) -S . -B build/test $(TEST_BUILD) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_SANITIZE=ON
+	@touch $@
+
+build/races/build.ninja: OPTIONS := -DCMAKE_C_FLAGS=-fsanitize=thread
+build/fuzz/build.ninja: OPTIONS := -DFERRULE_SANITIZE=ON -DFERRULE_LIBFUZZER=ON
+build/races/build.ninja build/fuzz/build.ninja: .venv/optional-parts
+	scripts/need-packages clang libclang-rt-dev libomp-dev libcmocka-dev
+	$(CMAKE) -S . -B $(@D) $(TEST_BUILD) $(NO_GPUS) $(OPTIONS) -DCMAKE_C_COMPILER=clang -DFERRULE_SIMD=OFF \
+		-DCMAKE_BUILD_TYPE=RelWithDebInfo '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g1'
 	@touch $@
 
 build/plain/build.ninja: .venv/tools

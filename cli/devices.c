@@ -2,6 +2,7 @@
 #include <ferrule/ferrule.h>
 
 #include "commands.h"
+#include "json.h"
 #include "terminal.h"
 
 static void print_row(const char *name, const char *prefix, const char *about) {
@@ -16,30 +17,17 @@ int run_devices(const arguments *given) {
     const char *isa;
     if (fr_devices(devices, MOST_DEVICES, &count) != FR_OK || fr_cpu_isa(&isa) != FR_OK)
         return report_failure();
-    json_t *present = json_array(), *absent = json_array();
-    for (size_t i = 0; i < count && i < MOST_DEVICES; i++) {
-        const char *string = fr_device_string(devices[i]), *name = fr_device_name(devices[i]);
-        json_array_append_new(present,
-                              json_pack("{s:s, s:o, s:s*}", "device", string, "name",
-                                        json_text(name), "instruction_set", i == 0 ? isa : NULL));
-        if (!given->json) {
-            print_row(string, "", name);
-            printf(i == 0 ? " (%s)\n" : "\n", isa);
-        }
+    count = count < MOST_DEVICES ? count : MOST_DEVICES;
+    if (given->json)
+        return print_devices_as_json(devices, count, isa);
+    for (size_t i = 0; i < count; i++) {
+        print_row(fr_device_string(devices[i]), "", fr_device_name(devices[i]));
+        printf(i == 0 ? " (%s)\n" : "\n", isa);
     }
     fr_absence absence;
     for (size_t i = 0; fr_absence_at(i, &absence); i++) {
-        json_array_append_new(absent, json_pack("{s:s, s:o}", "name", absence.name, "reason",
-                                                json_text(absence.reason)));
-        if (!given->json) {
-            print_row(absence.is_plugin ? "plug-in" : absence.name,
-                      "unavailable: ", absence.reason);
-            putchar('\n');
-        }
+        print_row(absence.is_plugin ? "plug-in" : absence.name, "unavailable: ", absence.reason);
+        putchar('\n');
     }
-    json_t *all = json_pack("{s:o, s:o}", "devices", present, "unavailable", absent);
-    if (given->json)
-        return print_json(all);
-    json_decref(all);
     return 0;
 }

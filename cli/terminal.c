@@ -1,8 +1,7 @@
 #include "terminal.h"
 
 #include <ferrule/ferrule.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdbool.h>
 
 int print_text(FILE *stream, const char *text) {
     int width = 0;
@@ -16,25 +15,6 @@ int print_text(FILE *stream, const char *text) {
         width += is_control ? 4 : (*at & 0xc0) != 0x80;
     }
     return width;
-}
-
-json_t *json_text(const char *text) {
-    json_t *string = json_string(text);
-    char *copy = string ? NULL : strdup(text);
-    for (char *at = copy; at && *at; at++)
-        *at = (char)(*at & 0x80 ? '?' : *at);
-    string = copy ? json_string(copy) : string;
-    free(copy);
-    return string;
-}
-
-int print_json(json_t *value) {
-    int status =
-        json_dumpf(value, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII) != 0 || putchar('\n') < 0;
-    if (!value)
-        fputs("ferrule: out of memory\n", stderr);
-    json_decref(value);
-    return status;
 }
 
 int report_failure(void) {

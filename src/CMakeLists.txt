@@ -9,7 +9,7 @@ add_library(ferrule_objects OBJECT
   base/dtype.c base/error.c base/float_mode.c base/memory.c base/operation_facts.c
   base/version.c base/walk.c base/weights.c
   core/cgroup.c core/device.c core/device_string.c core/dispatch.c core/fallback.c
-  core/fallback_log.c core/layout.c core/mirror.c core/parallel.c core/plugins.c
+  core/fallback_log.c core/interrupt.c core/layout.c core/mirror.c core/parallel.c core/plugins.c
   core/registry.c core/submit.c core/tensor.c core/thread_count.c
   io/file.c io/layers.c io/replace.c io/types.c
   ops/activation.c ops/copy.c ops/fc.c ops/linear.c ops/linear_apply.c ops/linear_form.c
@@ -85,7 +85,7 @@ function(ferrule_add_kernels name vector_bytes)
 endfunction()
 
 ferrule_add_kernels(portable 16 PRODUCTS portable widened)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+if(FERRULE_SIMD AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   ferrule_add_kernels(avx2 32 PRODUCTS 16bit widened FLAGS -mavx2 -mfma)
   ferrule_add_kernels(avx_vnni 32 BASE avx2 OWN BYTES DOTS SHORTS PRODUCTS dot FLAGS -mavxvnni)
   ferrule_add_kernels(avx512 64 SORTS avx2 PRODUCTS 16bit widened
@@ -96,7 +96,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   ferrule_add_kernels(amx 64 BASE avx512_bf16 OWN BYTES BFLOATS PRODUCTS amx
                       FLAGS -mamx-tile -mamx-int8 -mamx-bf16)
   target_compile_definitions(ferrule_objects PRIVATE FR_HAS_X86_KERNELS)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+elseif(FERRULE_SIMD AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   ferrule_add_kernels(neon 16 PRODUCTS portable widened FLAGS -DFR_NEON)
   ferrule_add_kernels(neon_dot 16 BASE neon OWN BYTES DOTS PRODUCTS dot
                       FLAGS -march=armv8.2-a+dotprod)
@@ -107,11 +107,25 @@ endif()
 
 add_library(ferrule SHARED ${objects})
 add_library(ferrule_static STATIC ${objects})
+set(needed OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+# An installed static library names them as flags, which serve a project in any language.
+set(flags ${OpenMP_C_LIB_NAMES} pthread m ${CMAKE_DL_LIBS})
+if(TARGET Jansson::Jansson)
+  list(APPEND needed Jansson::Jansson)
+  list(APPEND flags jansson)
+endif()
+list(REMOVE_DUPLICATES flags)
+list(TRANSFORM flags PREPEND -l)
+if(OpenMP_omp_LIBRARY)
+  cmake_path(GET OpenMP_omp_LIBRARY PARENT_PATH llvm_folder)
+  list(PREPEND flags -L${llvm_folder})
+endif()
+set_target_properties(ferrule_static PROPERTIES INSTALLED_LIBRARIES "${flags}")
+target_link_libraries(ferrule_static INTERFACE "$<INSTALL_INTERFACE:${flags}>")
 foreach(library ferrule ferrule_static)
   add_library(ferrule::${library} ALIAS ${library})
-  target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS}
-                        $<TARGET_NAME_IF_EXISTS:Jansson::Jansson>)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${needed}>")
   set_target_properties(${library} PROPERTIES OUTPUT_NAME ferrule)
 endforeach()
 set_target_properties(ferrule PROPERTIES VERSION ${PROJECT_VERSION}

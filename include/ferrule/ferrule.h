@@ -78,6 +78,12 @@ FR_API int fr_use_threads(int count);
 /* The instruction set in use, such as "avx2". Fails if FERRULE_ISA names none. */
 FR_API fr_status fr_cpu_isa(const char **name);
 
+/* Called on the calling thread, about every 50 ms of a long layer, matmul or histogram function on
+ * the CPU. If it returns true, the call fails with FR_INTERRUPTED. Work that would leave something
+ * of the caller's half written runs to its end. There is none at first. */
+typedef bool (*fr_interrupt_check)(void);
+FR_API void fr_set_interrupt_check(fr_interrupt_check check);
+
 /* ---- Devices ----
  *
  * A device lives for ever, and equal devices are equal pointers. */

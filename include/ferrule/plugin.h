@@ -31,15 +31,16 @@ extern "C" {
 
 typedef enum fr_status {
     FR_OK = 0,
-    FR_UNSUPPORTED = 1,   /* the device declines this case, and has changed nothing */
-    FR_ERROR_VALUE = 2,   /* a wrong shape, size, name or value */
-    FR_ERROR_TYPE = 3,    /* a wrong dtype */
-    FR_ERROR_MEMORY = 4,  /* an allocation failed */
-    FR_ERROR_DEVICE = 5,  /* a device is absent, or failed */
-    FR_ERROR_FILE = 6,    /* the system could not read or write a file */
-    FR_ERROR_INDEX = 7,   /* an index is out of range, or a key is malformed */
-    FR_ERROR_AXIS = 8,    /* an axis is out of range */
-    FR_ERROR_OVERFLOW = 9 /* a number is out of its type's range */
+    FR_UNSUPPORTED = 1,    /* the device declines this case, and has changed nothing */
+    FR_ERROR_VALUE = 2,    /* a wrong shape, size, name or value */
+    FR_ERROR_TYPE = 3,     /* a wrong dtype */
+    FR_ERROR_MEMORY = 4,   /* an allocation failed */
+    FR_ERROR_DEVICE = 5,   /* a device is absent, or failed */
+    FR_ERROR_FILE = 6,     /* the system could not read or write a file */
+    FR_ERROR_INDEX = 7,    /* an index is out of range, or a key is malformed */
+    FR_ERROR_AXIS = 8,     /* an axis is out of range */
+    FR_ERROR_OVERFLOW = 9, /* a number is out of its type's range */
+    FR_INTERRUPTED = 10    /* the program's interrupt check stopped the work */
 } fr_status;
 
 typedef enum fr_dtype {

@@ -1,6 +1,8 @@
 /* ferrule._core, and its functions about the CPU. */
 #include "extension.h"
 
+#include <unistd.h>
+
 static PyObject *get_num_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     int count;
     return check(fr_get_num_threads(&count)) < 0 ? NULL : PyLong_FromLong(count);
@@ -29,6 +31,17 @@ static PyObject *cpu_isa(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused
     return check(fr_cpu_isa(&name)) < 0 ? NULL : PyUnicode_FromString(name);
 }
 
+/* Python runs signal handlers only on its main thread. What one raises waits there for the caller.
+ */
+static bool has_handler_raised(void) {
+    if (gettid() != getpid())
+        return false;
+    PyGILState_STATE state = PyGILState_Ensure();
+    const bool has_raised = PyErr_CheckSignals() < 0;
+    PyGILState_Release(state);
+    return has_raised;
+}
+
 static PyMethodDef functions[] = {
     {"get_num_threads", get_num_threads, METH_NOARGS,
      "get_num_threads()\n--\n\nThe number of threads that CPU work may use."},
@@ -54,6 +67,7 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
     if (start_numpy() < 0)
         return NULL;
+    fr_set_interrupt_check(has_handler_raised);
     device_error = PyErr_NewExceptionWithDoc(
         "ferrule.DeviceError", "A device is absent, or has failed.", PyExc_RuntimeError, NULL);
     PyObject *module = device_error ? PyModule_Create(&definition) : NULL;

@@ -29,8 +29,8 @@ static PyObject *exception_for(fr_status status) {
 int check(fr_status status) {
     if (status == FR_OK)
         return 0;
-    /* A warning that was made an error has raised already. */
-    if (status != FR_UNSUPPORTED || !PyErr_Occurred())
+    /* A signal's handler, or a warning that was made an error, has raised already. */
+    if ((status != FR_UNSUPPORTED && status != FR_INTERRUPTED) || !PyErr_Occurred())
         PyErr_Format(exception_for(status), "%s", fr_last_error());
     return -1;
 }

@@ -214,11 +214,16 @@ class Histogram:
         }
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if stored.get("version") != PICKLE_VERSION:
+        damaged = ValueError("this pickled Histogram is damaged: some of its state is missing")
+        if not isinstance(stored, dict) or "version" not in stored:
+            raise damaged
+        if not isinstance(stored["version"], int) or stored["version"] != PICKLE_VERSION:
             raise ValueError(
-                f"this Histogram was pickled in format {stored.get('version')!r}, but this Ferrule "
+                f"this Histogram was pickled in format {stored['version']!r}, but this Ferrule "
                 f"reads format {PICKLE_VERSION}; upgrade it"
             )
+        if not stored.keys() >= {"device", "edges", "values", "variances", "nan_count"}:
+            raise damaged
         device = stored_device(stored["device"])
         edges = tuple(stored["edges"])
         state = HistogramState(edges, (None,) * len(edges), device)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "core/fallback.h"
+#include "core/interrupt.h"
 #include "core/registry.h"
 
 static fr_status find_primitive(const fr_queue *queue, fr_primitive_id id, fr_primitive *found) {
@@ -65,7 +66,12 @@ fr_status fr_dispatch(const fr_launch *launch) {
     FR_TRY(check_devices(launch));
     if (launch->is_empty)
         return FR_OK;
+    const bool may_stop = launch->may_stop && fr_tensor_device(launch->operands[0].tensor)->is_cpu;
+    if (may_stop)
+        fr_allow_interrupts();
     fr_status status = fr_run_natively(launch);
+    if (may_stop && fr_end_interrupts())
+        status = fr_fail(FR_INTERRUPTED, "interrupted");
     return explain(status == FR_UNSUPPORTED ? fr_fall_back(launch) : status, launch->operation);
 }
 

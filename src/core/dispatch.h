@@ -32,6 +32,8 @@ typedef struct fr_launch {
     const fr_operand *operands; /* every tensor in `args`; the first picks the queue */
     int operand_count;
     bool is_empty; /* there is nothing to compute, so only the checks run */
+    /* Its results are new, and the CPU's driver is safe with any of its tasks left undone. */
+    bool may_stop;
     /* Optional, for a fallback: does part of the work on the device after all, and changes the
      * CPU's arguments to say so. It may decline. */
     fr_status (*assist)(void *context, void *host_args);

@@ -9,6 +9,7 @@
 
 #include "base/float_mode.h"
 #include "base/size.h"
+#include "core/interrupt.h"
 #include "core/thread_count.h"
 
 /* Workers beyond this many share a range, which keeps the ranges small enough for the stack. */
@@ -65,6 +66,12 @@ static int team_size(void) {
     return team_granted;
 }
 
+static void abandon(range *ranges, int range_count) {
+    for (int i = 0; i < range_count; i++)
+        atomic_store_explicit(&ranges[i].next, ranges[i].end, memory_order_relaxed);
+}
+
+/* Worker 0 is the calling thread. */
 static void drain(range *ranges, int range_count, int32_t worker, fr_task task, void *context) {
     for (int visited = 0; visited < range_count; visited++) {
         range *work = &ranges[(worker + visited) % range_count];
@@ -72,6 +79,8 @@ static void drain(range *ranges, int range_count, int32_t worker, fr_task task, 
             int64_t index = atomic_fetch_add_explicit(&work->next, 1, memory_order_relaxed);
             if (index < work->end)
                 task(context, index, worker);
+            if (worker == 0 && fr_is_interrupted())
+                abandon(ranges, range_count);
         }
     }
 }
@@ -80,7 +89,7 @@ void fr_parallel_for(int64_t count, int32_t workers, fr_task task, void *context
     workers = (int32_t)fr_min(workers, count);
     int team = workers > 1 ? team_size() : 1;
     if (team == 1) {
-        for (int64_t index = 0; index < count; index++)
+        for (int64_t index = 0; index < count && !fr_is_interrupted(); index++)
             task(context, index, 0);
         return;
     }

@@ -143,6 +143,7 @@ static fr_status launch(const fr_linear_call *call, fr_tensor *result) {
         .operands = operands,
         .operand_count = call->layer ? 3 : FR_COUNT_OF(operands),
         .is_empty = result->count == 0,
+        .may_stop = result != call->result.out,
         .assist = split.layer ? fr_split_multiply : NULL,
         .assist_context = &split,
         .assisted_operation = "linear, but for its product",

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { N = 6, K = 37, LAYERS = 5, ROOM = 1 << 14 };
@@ -125,9 +126,10 @@ TEST(damage_is_an_error_or_harmless) {
     OK(fr_save_layers(path, LAYERS, names, layers));
     FILE *stream = fopen(path, "r+b");
     size_t whole_length = fread(whole, 1, ROOM, stream);
-    const char *given = getenv("FUZZ_ROUNDS");
-    long rounds = given ? strtol(given, NULL, 10) : 5000, refused = 0;
-    for (long round = 0; round < rounds; round++) {
+    const char *given = getenv("FUZZ_SECONDS");
+    const time_t end = time(NULL) + (given ? strtol(given, NULL, 10) : 0);
+    long rounds = 0, refused = 0;
+    for (; rounds < 5000 || time(NULL) < end; rounds++) {
         size_t length = whole_length;
         memcpy(damaged, whole, length);
         for (int64_t left = random_in(0, 3) ? 1 : 3; left > 0; left--)
@@ -143,6 +145,7 @@ TEST(damage_is_an_error_or_harmless) {
         fr_file_close(file);
     }
     fclose(stream);
+    print_message("%ld rounds\n", rounds);
     assert_true(refused > rounds / 20);
 }
 

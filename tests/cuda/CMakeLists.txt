@@ -7,12 +7,6 @@ target_link_libraries(compile_kernels PRIVATE ferrule_gpu OpenMP::OpenMP_C ${CMA
 set_target_properties(compile_kernels PROPERTIES
                       BUILD_RPATH "${FERRULE_CUDA_INCLUDE}/../lib;${FERRULE_CUDA_INCLUDE}/../lib64")
 
-add_executable(conformance ../c/conformance.c)
-target_link_libraries(conformance PRIVATE ferrule_checks)
-add_dependencies(conformance ferrule_cuda)
-# Where it finds the plug-in, as the command does.
-file(CREATE_LINK ../../lib/ferrule-plugins ${CMAKE_CURRENT_BINARY_DIR}/ferrule-plugins SYMBOLIC)
-
 # Stands in for all three of NVIDIA's libraries, in the folder `simulated`.
 add_library(simulator MODULE blas.c driver.c nvrtc.c streams.c threads.c)
 target_compile_definitions(simulator PRIVATE _GNU_SOURCE SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -66,7 +66,9 @@ def test_a_device_without_doubles_falls_back_only_for_them(ferrule):
     }
 
 
-def test_the_kernels_are_clean_under_oclgrind(c_build):
+# Oclgrind lacks the instruction that its own optimiser makes of an integer's magnitude.
+@pytest.mark.parametrize(("checks", "options"), [("[!mri]*", ""), ("[mri]*", "-cl-opt-disable")])
+def test_the_kernels_are_clean_under_oclgrind(c_build, checks, options):
     oclgrind = [
         "oclgrind",
         "--data-races",
@@ -76,8 +78,12 @@ def test_the_kernels_are_clean_under_oclgrind(c_build):
         16,
         "--num-threads",
         2,
+        "--build-options",
+        options,
     ]
-    output = run(*oclgrind, c_build / "ferrule/cli/ferrule", "check", "opencl", "--json")
+    output = run(
+        *oclgrind, c_build / "ferrule/cli/ferrule", "check", "opencl", "--json", "--only", checks
+    )
     # Whatever Oclgrind reports would follow the JSON.
     assert not fallbacks_in(output)
 

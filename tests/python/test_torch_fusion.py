@@ -56,7 +56,9 @@ def check(model, *inputs):
     return fast
 
 
-@pytest.mark.parametrize("activation", MODULES + FUNCTIONS, ids=str)
+@pytest.mark.parametrize(
+    "activation", MODULES + FUNCTIONS, ids=lambda own: getattr(own, "__name__", None) or repr(own)
+)
 def test_activations(activation):
     x = 6 * torch.randn(20, 96)
     fast = check(Block(activation), x)

@@ -91,8 +91,10 @@ fr_status fr_arange(fr_value start, fr_value stop, fr_value step, fr_dtype dtype
         double count = span != 0 && (span > 0) == (stride > 0) ? fmax(ceil(span / stride), 1) : 0;
         if (own == FR_INT64 && count > 0)
             FR_TRY(fr_constant_of("arange", start, dtype, &(fr_constant){0}));
-        FR_TRY(ramp(fr_value_of_float(first), fr_value_of_float(stride),
-                    (int64_t)fmin(count, 0x1p62), dtype, queue, &made));
+        if (count >= 0x1p62)
+            return fr_fail(FR_ERROR_VALUE, "arange: %.3g elements are too many to address", count);
+        FR_TRY(ramp(fr_value_of_float(first), fr_value_of_float(stride), (int64_t)count, dtype,
+                    queue, &made));
     }
     return fr_tensor_to_queue(made, queue, result);
 }

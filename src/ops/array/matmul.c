@@ -14,7 +14,7 @@ static fr_status multiply_reals(const fr_tensor *a, const fr_tensor *b, fr_tenso
     fr_matmul_args args = {sizeof args, &a->view, &b->view, &result->view};
     return fr_dispatch(&(fr_launch){"matmul", FR_PRIMITIVE_MATMUL, &args,
                                     FR_OPERANDS({"x1", a}, {"x2", b}, {"the result", result}),
-                                    .is_empty = result->count == 0});
+                                    .is_empty = result->count == 0, .may_stop = true});
 }
 
 static fr_status multiply_parts(const fr_tensor *a, bool a_part, const fr_tensor *b, bool b_part,

@@ -160,6 +160,7 @@ static fr_status count(call *work, fr_tensor **counts) {
                           .weights = weights ? work->options.weights : (fr_column){0},
                           .kept_axes = work->kept_axes,
                           .sums = sums};
+    binning.may_stop = true;
     FR_TRY(fr_add_samples(&binning, &(double){0}));
     return fr_finish_sums(work->operation, sums, work->dimensions,
                           (const fr_tensor *const *)work->edges, &work->options, counts);

@@ -52,6 +52,7 @@ static fr_status launch(const fr_binning *binning) {
         .operands = operands,
         .operand_count = count,
         .is_empty = binning->sums->count == 0 || binning->samples->values->count == 0,
+        .may_stop = binning->may_stop,
     });
 }
 

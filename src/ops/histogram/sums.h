@@ -13,6 +13,7 @@ typedef struct fr_binning {
     fr_column weights;
     uint64_t kept_axes;
     fr_tensor *sums, *squares, *nan_count;
+    bool may_stop; /* the sums are dropped after a failure */
 } fr_binning;
 
 /* The type in which weights of a type are summed. */

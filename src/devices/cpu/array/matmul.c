@@ -8,6 +8,7 @@ enum { RESULT, LEFT, RIGHT };
 enum {
     STRETCH_BYTES = 1536,
     PACKED_ROWS = 48,
+    MOST_BLOCK_ROWS = 2048,
     THIN_STRETCH = 8,
     MOST_DOT_PIECES = 64,
     LEAST_DOT_PIECE = 1 << 14
@@ -139,6 +140,10 @@ static void multiply_blocks(void *context, int64_t start, int64_t end, int32_t w
     }
 }
 
+static void multiply_one_block(void *context, int64_t block, int32_t worker) {
+    multiply_blocks(context, block, block + 1, worker);
+}
+
 static void dot_pieces(void *context, int64_t start, int64_t end, int32_t worker) {
     (void)worker;
     const matmul_job *job = context;
@@ -153,7 +158,7 @@ static void dot_pieces(void *context, int64_t start, int64_t end, int32_t worker
 
 /* With one result, only its sum can be shared out. */
 static void take_long_dot(matmul_job *job, int32_t workers) {
-    int64_t sums[MOST_DOT_PIECES];
+    int64_t sums[MOST_DOT_PIECES] = {0};
     job->scratch = (char *)sums;
     job->stretch = fr_round_up(fr_divide_up(job->depth, MOST_DOT_PIECES), LEAST_DOT_PIECE);
     const int64_t pieces = fr_divide_up(job->depth, job->stretch);
@@ -186,7 +191,7 @@ static void plan_blocks(matmul_job *job, int32_t workers) {
             : fr_max(fr_cpu.l2_bytes / 2 * (job->packs_left ? 4 : 1) / (job->stretch * job->size),
                      width);
     job->across = columns <= fitting ? 1 : fr_divide_up(columns, fitting);
-    job->down = 1;
+    job->down = rows <= MOST_BLOCK_ROWS ? 1 : fr_divide_up(rows, MOST_BLOCK_ROWS);
     /* Cutting the rows packs the right side again, and cutting the columns reads the left again. */
     while (workers > 1 && job->batches.count * job->across * job->down < 8 * (int64_t)workers &&
            job->batches.count * job->across * job->down % workers != 0) {
@@ -246,7 +251,12 @@ static fr_status run_matmul(fr_target target, const void *untyped) {
     void *scratch;
     FR_TRY(fr_cpu.host->borrow_scratch(job.worker_bytes * (size_t)workers, &scratch));
     job.scratch = scratch;
-    fr_share_out(job.batches.count * job.down * job.across, 1, workers, multiply_blocks, &job);
+    const int64_t blocks = job.batches.count * job.down * job.across;
+    /* Long work can be interrupted only between tasks. */
+    if ((double)job.block_rows * (double)job.block_columns * (double)job.depth > 1e6)
+        fr_cpu.host->parallel_for(blocks, workers, multiply_one_block, &job);
+    else
+        fr_share_out(blocks, 1, workers, multiply_blocks, &job);
     fr_cpu.host->return_scratch(scratch);
     return FR_OK;
 }

@@ -6,6 +6,8 @@
 
 #define OF(name) FR_JOIN(name, _of, NAME)
 #ifdef __clang__
+/* Some operations, such as dividing integers, have no vector form. */
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")

@@ -43,7 +43,7 @@ test-c: build/test/build.ninja
 test-races: build/races/build.ninja
 	$(CMAKE) --build build/races
 	FERRULE_NUM_THREADS=3 TSAN_OPTIONS=ignore_noninstrumented_modules=1:allocator_may_return_null=1 \
-		$(CTEST) build/races -E 'allocation|kernels|products|portable'
+		$(CTEST) build/races
 
 # Sanitisers do not run under qemu, so these are builds of their own.
 test-qemu: build/arm64/build.ninja build/plain/build.ninja

@@ -110,7 +110,7 @@ static void make_safe(const trial *t, void *codes, int32_t *x) {
     free(features);
 }
 
-static void pack_terms(const trial *t, const fr_tile *tile, bool are_safe) {
+static void pack_terms(const trial *t, const fr_product_tile *tile, bool are_safe) {
     const fr_product_kernels *product = TESTED->products[t->format];
     fr_dtype dtype = fr_formats[t->format].codes;
     void *codes = fenced((size_t)(fr_round_up(t->depth, FR_CODE_PADDING) * fr_dtypes[dtype].size));
@@ -145,7 +145,8 @@ static void check_product(fr_format format, int32_t panels, int32_t groups, int3
     if (format == FR_NIBBLES)
         add_scales(&t);
 
-    fr_tile tile = {.slots = (int32_t)random_in(terms, product->tile_terms), .terms = terms};
+    fr_product_tile tile = {.slots = (int32_t)random_in(terms, product->tile_terms),
+                            .terms = terms};
     tile.data = fenced((size_t)(tile.slots * (product->term_bytes +
                                               fr_round_up(groups, 4) * product->group_bytes)));
     pack_terms(&t, &tile, are_safe);

@@ -8,10 +8,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     while (has_bytes_left()) {
         fr_tensor *results[MOST_RESULTS] = {NULL};
         fr_set_error(FR_ERROR_VALUE, "%s", "");
-        const int family = draw(4);
+        const int family = draw(4), may_starve = allocations_left >= 0;
         const fr_status status = family == 2   ? call_layer_function(results)
                                  : family == 3 ? call_histogram_function(results)
                                                : call_array_function(results);
+        if (may_starve && allocations_left < 0 && status != FR_ERROR_MEMORY)
+            report_fault("a failed allocation is not reported as one");
         if (status != FR_OK && !*fr_last_error())
             report_fault("a failure has no message");
         for (int i = 0; i < MOST_RESULTS; i++) {

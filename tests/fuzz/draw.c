@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -147,7 +148,13 @@ fr_tensor *draw_tensor(void) {
     const int choice = draw(64);
     if (choice == 63)
         return NULL;
-    return choice % 2 && pool[choice / 2 % POOL] ? pool[choice / 2 % POOL] : make_tensor();
+    if (choice % 2 && pool[choice / 2 % POOL])
+        return pool[choice / 2 % POOL];
+    /* Only the call under test is starved. */
+    const int left = atomic_exchange(&allocations_left, -1);
+    fr_tensor *made = make_tensor();
+    allocations_left = left;
+    return made;
 }
 
 fr_tensor *draw_rare_tensor(void) {

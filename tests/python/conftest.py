@@ -47,7 +47,11 @@ def c_build():
     """The C examples and the command, built with CMake alone, once for all of pytest's workers."""
     folder = ROOT / "build/example"
     folder.mkdir(parents=True, exist_ok=True)
-    options = "-DFERRULE_CUDA_TESTS=ON", f"-DCMAKE_PREFIX_PATH={sysconfig.get_path('platlib')}"
+    options = (
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DFERRULE_CUDA_TESTS=ON",
+        f"-DCMAKE_PREFIX_PATH={sysconfig.get_path('platlib')}",
+    )
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         run("cmake", "-S", "examples/c", "-B", folder, *options)

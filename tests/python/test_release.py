@@ -1,5 +1,6 @@
 """What is shipped, used from outside the checkout: the wheel, the sdist and the C package."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -138,3 +139,14 @@ def test_a_project_of_its_own(prefix, tmp_path, language, compiler, suffix, is_s
 def test_importing_is_light():
     code = "import sys; print({'importlib.metadata', 'ferrule.torch', 'matplotlib'} & set(sys.modules))"
     assert run_python(code) == "set()"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/c-api.md"])
+def test_c_in_the_docs(page, prefix, tmp_path):
+    (code,) = re.findall(r"```c\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    if "main" not in code:
+        code = f"#include <ferrule/ferrule.h>\n#include <stdio.h>\nint main(void) {{\n{code}}}"
+    (tmp_path / "main.c").write_text(code)
+    paths = f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
+    run("cc", "-Wall", "-Werror", tmp_path / "main.c", *paths, "-lferrule", "-o", tmp_path / "main")
+    assert run(tmp_path / "main") == ("2 in the last bin" if "docs" in page else "11")

@@ -170,12 +170,12 @@ static inline float fr_weight_at(const fr_weights *weights, int64_t column, uint
 
 /* A tile has room for `slots` terms, and takes slots * (term_bytes + groups * group_bytes), with
  * `groups` rounded up to a multiple of four. */
-typedef struct fr_tile {
+typedef struct fr_product_tile {
     char *data;
     int32_t slots;
     int32_t terms;
     int32_t index; /* how many tiles have met these weights before it */
-} fr_tile;
+} fr_product_tile;
 
 /* The product for one format. */
 typedef struct fr_product_kernels {
@@ -189,10 +189,10 @@ typedef struct fr_product_kernels {
      * `capacity`. */
     int32_t (*make_safe)(void *codes, int64_t groups, const uint16_t *bounds, int32_t *features,
                          int32_t capacity);
-    void (*pack_term)(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot);
+    void (*pack_term)(const void *codes, int32_t groups, const fr_product_tile *tile, int32_t slot);
     /* sums[term][column] = the sum of code * weight, exactly for integers before it is stored.
      * `sums` is aligned, FR_STRIP wide, and has room for a whole tile. */
-    void (*dot)(const fr_tile *tile, const fr_weights *weights, void *sums);
+    void (*dot)(const fr_product_tile *tile, const fr_weights *weights, void *sums);
     /* NULL, or called before and after a thread's run of `dot` calls. */
     void (*enter)(void);
     void (*leave)(void);

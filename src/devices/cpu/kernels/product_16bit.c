@@ -90,7 +90,8 @@ FR_INLINE void store_record(char *record, __m128i codes, __m128i corrections) {
     memcpy(record + FR_GROUP, &both_lanes, sizeof both_lanes);
 }
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
     char *records = tile->data + (int64_t)slot * RECORD_BYTES;
     for (int64_t group = 0; group < groups; group += 2) {
@@ -152,7 +153,8 @@ FR_INLINE void multiply(const weight_group *weights, const char *record, fr_ints
 }
 
 /* A group of weights stays in registers while the terms stream past, with their sums in L1. */
-static void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t groups, int32_t *sums) {
+static void dot_panel(const fr_product_tile *tile, const uint8_t *codes, int32_t groups,
+                      int32_t *sums) {
     const int32_t *end = sums + (int64_t)tile->terms * FR_STRIP;
     for (int32_t *row = sums; row < end; row += FR_STRIP)
         memset(row, 0, FR_PANEL * sizeof *row);
@@ -173,7 +175,7 @@ static void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t groups,
 
 /* A single term is bound by memory. Its sums stay in registers, and it reads the panels side by
  * side, since several streams keep more loads in flight than one. */
-static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *sums) {
+static void dot_single(const fr_product_tile *tile, const fr_weights *weights, int32_t *sums) {
     int64_t stride = (int64_t)tile->slots * RECORD_BYTES;
     int64_t panel_stride = weights->panel_stride;
     const char *record = tile->data;
@@ -195,7 +197,7 @@ static void dot_single(const fr_tile *tile, const fr_weights *weights, int32_t *
     memcpy(sums, totals, sizeof totals);
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     if (tile->terms == 1 && weights->panels == FR_STRIP_PANELS) {
         dot_single(tile, weights, sums);
         return;

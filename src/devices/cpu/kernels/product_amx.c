@@ -27,21 +27,23 @@ static void leave(void) {
     _tile_release();
 }
 
-static char *row_at(const fr_tile *tile, int64_t step, int64_t slot) {
+static char *row_at(const fr_product_tile *tile, int64_t step, int64_t slot) {
     return tile->data + (step * tile->slots + slot) * ROW_BYTES;
 }
 
-static int32_t *starting_sums(const fr_tile *tile, int32_t groups) {
+static int32_t *starting_sums(const fr_product_tile *tile, int32_t groups) {
     return (int32_t *)row_at(tile, fr_divide_up(groups, STEP_GROUPS), 0);
 }
 
-static void pack_bytes(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_bytes(const void *codes, int32_t groups, const fr_product_tile *tile,
+                       int32_t slot) {
     for (int64_t step = 0; step * STEP_GROUPS < groups; step++)
         memcpy(row_at(tile, step, slot), (const char *)codes + step * ROW_BYTES, ROW_BYTES);
     starting_sums(tile, groups)[slot] = -fr_offset_times(codes, groups, FR_WEIGHT_OFFSET);
 }
 
-static void pack_bfloats(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_bfloats(const void *codes, int32_t groups, const fr_product_tile *tile,
+                         int32_t slot) {
     enum { LENGTH = ROW_BYTES / sizeof(uint16_t) };
     for (int64_t step = 0; step * STEP_GROUPS < groups; step++) {
         uint16_t *restrict row = (uint16_t *)row_at(tile, step, slot);
@@ -71,7 +73,8 @@ static void pack_bfloats(const void *codes, int32_t groups, const fr_tile *tile,
             _tile_dpbf16ps(sums, 4, spare);                                                        \
     }
 
-FR_INLINE void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums, bool are_bytes) {
+FR_INLINE void dot(const fr_product_tile *tile, const fr_weights *weights, int32_t *sums,
+                   bool are_bytes) {
     _Alignas(FR_CACHE_LINE) uint8_t padded[STEP_BYTES];
     _tile_zero(0);
     _tile_zero(1);
@@ -98,7 +101,7 @@ FR_INLINE void dot(const fr_tile *tile, const fr_weights *weights, int32_t *sums
     BARRIER();
 }
 
-static void dot_bytes(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot_bytes(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     dot(tile, weights, sums, true);
     for (int64_t t = 0; t < tile->terms; t++) {
         fr_bits start = (fr_bits)fr_broadcast(starting_sums(tile, weights->groups) + t);
@@ -108,7 +111,7 @@ static void dot_bytes(const fr_tile *tile, const fr_weights *weights, void *sums
     }
 }
 
-static void dot_bfloats(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot_bfloats(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     dot(tile, weights, sums, false);
 }
 

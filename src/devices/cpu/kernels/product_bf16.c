@@ -12,8 +12,9 @@ FR_INLINE fr_ints multiply_add(fr_ints sums, fr_ints weights, fr_ints pair) {
 
 #include "devices/cpu/kernels/tile_product.h"
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
-    const fr_tile own = *tile;
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
+    const fr_product_tile own = *tile;
     for (int64_t group = 0; group < groups; group++) {
         __m128bh rounded = _mm256_cvtneps_pbh(_mm256_loadu_ps((const float *)codes + group * 8));
         memcpy(record_at(&own, group, slot), &rounded, sizeof rounded);

@@ -11,7 +11,8 @@ FR_INLINE fr_ints prepare(fr_ints unit, int part) {
 #define multiply_add fr_dot_bytes
 #include "devices/cpu/kernels/tile_product.h"
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     pack_records(codes, groups, tile, slot, -fr_offset_times(codes, groups, FR_DOT_OFFSET));
 }
 

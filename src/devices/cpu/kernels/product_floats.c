@@ -7,7 +7,8 @@ enum { PARTS = 1, CARRY_GROUPS = 0, REORDERS = false };
 #define multiply_add(sums, a, b) (fr_ints) fr_fma((fr_real)(a), (fr_real)(b), (fr_real)(sums))
 #include "devices/cpu/kernels/tile_product.h"
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     pack_records(codes, groups, tile, slot, 0);
 }
 

@@ -6,23 +6,24 @@
 
 enum { TILE_PAIRS = 3, HALF = FR_GROUP / 2, VECTORS = FR_PANEL / FR_LANES };
 
-static char *run_at(const fr_tile *tile, int64_t half, int64_t slot) {
+static char *run_at(const fr_product_tile *tile, int64_t half, int64_t slot) {
     return tile->data + (half * tile->slots + slot) * HALF;
 }
 
-static int32_t *starting_sums(const fr_tile *tile, int32_t groups) {
+static int32_t *starting_sums(const fr_product_tile *tile, int32_t groups) {
     return (int32_t *)run_at(tile, 2 * (int64_t)groups, 0);
 }
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
-    const fr_tile own = *tile;
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
+    const fr_product_tile own = *tile;
     for (int64_t half = 0; half < 2 * (int64_t)groups; half++)
         memcpy(run_at(&own, half, slot), (const char *)codes + half * HALF, HALF);
     starting_sums(tile, groups)[slot] = -fr_offset_times(codes, groups, FR_WEIGHT_OFFSET);
 }
 
-FR_INLINE void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t groups, int32_t *sums,
-                         int pairs) {
+FR_INLINE void dot_panel(const fr_product_tile *tile, const uint8_t *codes, int32_t groups,
+                         int32_t *sums, int pairs) {
     /* Each is [column 0 or 1][term 0 or 1]. */
     int32x4_t totals[TILE_PAIRS][VECTORS][2] = {0};
     const int64_t stride = (int64_t)tile->slots * HALF;
@@ -55,7 +56,7 @@ FR_INLINE void dot_panel(const fr_tile *tile, const uint8_t *codes, int32_t grou
     }
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     for (int64_t p = 0; p < weights->panels; p++) {
         const uint8_t *codes = weights->codes + p * weights->panel_stride;
         int32_t *own = (int32_t *)sums + p * FR_PANEL;

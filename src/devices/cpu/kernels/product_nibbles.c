@@ -18,7 +18,8 @@ typedef struct record {
     int32_t whole, half;
 } record;
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     record *own = (record *)tile->data + slot;
     const int64_t slots = tile->slots;
     for (int64_t group = 0; group<groups; group += FR_VECTOR_BYTES> GROUP_LENGTH ? 2 : 1) {
@@ -98,8 +99,8 @@ FR_INLINE void multiply(columns at, int first_unit, int units, const record *rec
 }
 
 /* `units` share a scale: a whole group's four, or two. */
-FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, int64_t panel, float *sums,
-                         int32_t terms, int units) {
+FR_INLINE void dot_block(const fr_product_tile *tile, const fr_weights *weights, int64_t panel,
+                         float *sums, int32_t terms, int units) {
     /* A last panel with no partner stands in for it. */
     const int64_t second = panel + 1 < weights->panels;
     const int64_t code_step = second * weights->panel_stride,
@@ -139,7 +140,7 @@ FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, int64_t
     }
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     memset(sums, 0, (size_t)tile->terms * FR_STRIP * sizeof(float));
     for (int64_t panel = 0; panel < weights->panels; panel += BLOCK_PANELS) {
         float *own = (float *)sums + panel * FR_PANEL;

@@ -5,7 +5,8 @@
 
 enum { CHUNK = 16 * FR_GROUP };
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     int64_t depth = (int64_t)groups * FR_GROUP;
     int16_t *term = (int16_t *)tile->data + slot * depth;
     for (int64_t k = 0; k < depth; k++)
@@ -33,7 +34,7 @@ static void dot_four(const int16_t *term, int16_t columns[4][CHUNK], int64_t dep
         sums[column] += four[column];
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, void *untyped) {
+static void dot(const fr_product_tile *tile, const fr_weights *weights, void *untyped) {
     int32_t *sums = untyped;
     int64_t depth = (int64_t)weights->groups * FR_GROUP;
     const int16_t *terms = (const int16_t *)tile->data;

@@ -30,7 +30,8 @@ static int32_t make_safe(void *codes, int64_t groups, const uint16_t *bounds, in
     return 0;
 }
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     pack_records(codes, groups, tile, slot, 0);
 }
 

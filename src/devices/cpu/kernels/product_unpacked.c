@@ -54,11 +54,12 @@ FR_INLINE fr_ints multiply_add(fr_ints sums, fr_ints weights, const fr_ints part
 }
 #endif
 
-static char *term_at(const fr_tile *tile, int32_t groups, int64_t slot) {
+static char *term_at(const fr_product_tile *tile, int32_t groups, int64_t slot) {
     return tile->data + slot * (PARTS * padded_depth(groups) + FR_CACHE_LINE);
 }
 
-static void pack_term(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot) {
+static void pack_term(const void *codes, int32_t groups, const fr_product_tile *tile,
+                      int32_t slot) {
     char *term = term_at(tile, groups, slot);
     int32_t start = store_term(codes, groups, term);
     memcpy(term + PARTS * padded_depth(groups), &start, sizeof start);
@@ -69,7 +70,7 @@ FR_INLINE int rows_for(int terms) {
     return FR_REGISTERS > 16 || terms <= 2 ? MOST_ROWS : MOST_ROWS / 2;
 }
 
-FR_INLINE void dot_rows(const fr_tile *tile, const fr_weights *weights, const uint8_t *rows,
+FR_INLINE void dot_rows(const fr_product_tile *tile, const fr_weights *weights, const uint8_t *rows,
                         fr_ints lanes[TILE_TERMS][FR_LANES], int64_t first, int64_t start,
                         int64_t end, int terms) {
     const int64_t stride = weights->row_stride, depth = padded_depth(weights->groups);
@@ -111,7 +112,8 @@ FR_INLINE void dot_rows(const fr_tile *tile, const fr_weights *weights, const ui
     }
 }
 
-FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t *sums, int terms) {
+FR_INLINE void dot_terms(const fr_product_tile *tile, const fr_weights *weights, int32_t *sums,
+                         int terms) {
     const int64_t depth = padded_depth(weights->groups);
     for (int64_t column = 0; column < (int64_t)weights->panels * FR_PANEL; column += FR_LANES) {
         const uint8_t *rows =
@@ -136,7 +138,7 @@ FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t
     }
 }
 
-static void dot(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     if (tile->terms == 1)
         dot_terms(tile, weights, sums, 1);
     else if (tile->terms == 2)

@@ -22,18 +22,18 @@ enum {
     MOST_SUMS = FR_REGISTERS * 3 / 4
 };
 
-FR_INLINE char *starting_sum(const fr_tile *tile, int32_t groups, int64_t slot) {
+FR_INLINE char *starting_sum(const fr_product_tile *tile, int32_t groups, int64_t slot) {
     return tile->data + (int64_t)groups * tile->slots * RECORD_BYTES +
            slot * (int64_t)sizeof(int32_t);
 }
 
-FR_INLINE char *record_at(const fr_tile *tile, int64_t group, int64_t slot) {
+FR_INLINE char *record_at(const fr_product_tile *tile, int64_t group, int64_t slot) {
     return tile->data + (group * tile->slots + slot) * RECORD_BYTES;
 }
 
-FR_INLINE void pack_records(const void *codes, int32_t groups, const fr_tile *tile, int32_t slot,
-                            int32_t start) {
-    const fr_tile own = *tile;
+FR_INLINE void pack_records(const void *codes, int32_t groups, const fr_product_tile *tile,
+                            int32_t slot, int32_t start) {
+    const fr_product_tile own = *tile;
     for (int64_t group = 0; group < groups; group++)
         memcpy(record_at(&own, group, slot), (const char *)codes + group * RECORD_BYTES,
                RECORD_BYTES);
@@ -99,8 +99,8 @@ FR_INLINE void store_sums(running_sums totals, int32_t *sums, shape block) {
     }
 }
 
-FR_INLINE void dot_block(const fr_tile *tile, const fr_weights *weights, const uint8_t *codes,
-                         int32_t *sums, shape block) {
+FR_INLINE void dot_block(const fr_product_tile *tile, const fr_weights *weights,
+                         const uint8_t *codes, int32_t *sums, shape block) {
     running_sums totals;
     FR_UNROLL
     for (int t = 0; t < block.terms; t++) {
@@ -150,7 +150,8 @@ FR_INLINE shape shape_of(int terms, int panels) {
                    REORDERS && terms * panels * PANEL_VECTORS <= 4 ? 2 : 1};
 }
 
-FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t *sums, int terms) {
+FR_INLINE void dot_terms(const fr_product_tile *tile, const fr_weights *weights, int32_t *sums,
+                         int terms) {
     const int fitting = MOST_SUMS / (terms * PANEL_VECTORS);
     const int panels = fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1;
     int64_t p = 0;
@@ -162,9 +163,9 @@ FR_INLINE void dot_terms(const fr_tile *tile, const fr_weights *weights, int32_t
                   shape_of(terms, 1));
 }
 
-#define DEFINE_DOT(terms)                                                                 \
-    static void dot_##terms(const fr_tile *tile, const fr_weights *weights, void *sums) { \
-        dot_terms(tile, weights, sums, terms);                                            \
+#define DEFINE_DOT(terms)                                                                         \
+    static void dot_##terms(const fr_product_tile *tile, const fr_weights *weights, void *sums) { \
+        dot_terms(tile, weights, sums, terms);                                                    \
     }
 DEFINE_DOT(1)
 DEFINE_DOT(2)
@@ -173,7 +174,7 @@ DEFINE_DOT(4)
 DEFINE_DOT(5)
 DEFINE_DOT(6)
 
-static void dot(const fr_tile *tile, const fr_weights *weights, void *sums) {
+static void dot(const fr_product_tile *tile, const fr_weights *weights, void *sums) {
     static __typeof__(dot) *const by_terms[TILE_TERMS] = {dot_1, dot_2, dot_3, dot_4, dot_5, dot_6};
     by_terms[tile->terms - 1](tile, weights, sums);
 }

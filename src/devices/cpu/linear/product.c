@@ -30,10 +30,10 @@ void fr_block_lay_out(fr_block *block, const fr_cpu_layer *layer, int32_t most_r
         memset(block->sums, 0, (size_t)block->slots * FR_STRIP * sizeof *block->sums);
 }
 
-static fr_tile slice_of_tile(const fr_block *block, int32_t tile, int64_t slice) {
+static fr_product_tile slice_of_tile(const fr_block *block, int32_t tile, int64_t slice) {
     char *data =
         block->tile_data + (size_t)tile * block->tile_bytes + (size_t)slice * block->slice_bytes;
-    return (fr_tile){data, block->slots, block->tiles[tile].terms, tile};
+    return (fr_product_tile){data, block->slots, block->tiles[tile].terms, tile};
 }
 
 /* Counts one more row into the last tile or a new one. Returns its first slot. */
@@ -62,7 +62,7 @@ void fr_block_add(fr_block *block, const fr_span *x, const float *maximum) {
     int64_t slice_bytes = FR_SLICE_GROUPS * fr_group_length(layer->format) *
                           fr_dtypes[fr_formats[layer->format].codes].size;
     for (int64_t slice = 0; slice == 0 || slice * FR_SLICE_GROUPS < layer->groups; slice++) {
-        fr_tile tile = slice_of_tile(block, block->tile_count - 1, slice);
+        fr_product_tile tile = slice_of_tile(block, block->tile_count - 1, slice);
         for (int t = 0; t < row->terms; t++)
             layer->product->pack_term((char *)block->encoder.codes[t] + slice * slice_bytes,
                                       fr_groups_in_slice(layer, slice), &tile, first_slot + t);
@@ -103,7 +103,7 @@ static __attribute__((noinline)) void finish_widely(const fr_block *block, int32
     double sums[FR_MOST_TILE_TERMS * FR_STRIP] = {0};
     for (int64_t slice = 0; slice < slices; slice++) {
         if (slice > 0) {
-            fr_tile terms = slice_of_tile(block, tile, slice);
+            fr_product_tile terms = slice_of_tile(block, tile, slice);
             fr_weights weights = fr_strip_slice(layer, strip, slice);
             layer->product->dot(&terms, &weights, block->sums);
         }
@@ -122,7 +122,7 @@ void fr_block_multiply(const fr_block *block, int32_t tile, const fr_strip *stri
                        float *const *values, int64_t start) {
     const fr_cpu_layer *layer = block->encoder.layer;
     fr_tile_rows rows = block->tiles[tile];
-    fr_tile terms = slice_of_tile(block, tile, 0);
+    fr_product_tile terms = slice_of_tile(block, tile, 0);
     layer->product->dot(&terms, &strip->weights, block->sums);
     fr_cpu.kernels->scale(block->rows + rows.first, rows.count, block->sums, &strip->weights,
                           strip->scales, strip->bias, values, start);

@@ -101,11 +101,13 @@
     X(TAN, tan, 1, SAME, FR_ANALYTIC(tan)) \
     X(TANH, tanh, 1, SAME, FR_ANALYTIC(tanh)) \
     X(TRUNC, trunc, 1, SAME, FR_ROUNDING(trunc)) \
-    X(WHERE, where, 3, SAME, FR_ANY(OF(truth)(a) ? b : c))
+    X(WHERE, where, 3, SAME, FR_ANY(OF(truth)(a) ? b : c)) \
+    X(HALF_POWER, half_power, 1, SAME, ON_FLOAT(a == -INFINITY ? -a : sqrt(a) + 0))
 /* clang-format on */
 
 /* RAMP is a + b * the element's row-major position, for a result that is row-major. WHERE's first
- * operand is bool, whatever the others are. */
+ * operand is bool, whatever the others are. HALF_POWER is pow(a, 0.5), which is not sqrt(a) for -0
+ * and -infinity. */
 typedef enum fr_operation {
 #define FR_ENUMERATE(id, name, operands, result, meanings) FR_OP_##id,
     FR_OPERATIONS(FR_ENUMERATE)

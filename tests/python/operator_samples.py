@@ -45,14 +45,14 @@ def widened(value):
     return value.detach().double().requires_grad_(value.requires_grad) if is_float else value
 
 
-def call(operator, sample, device, **more):
+def call(operator, sample, device, variant=None, **more):
     first, rest, named = tree_map(
         lambda value: moved(value, device), (sample.input, sample.args, sample.kwargs)
     )
     if operator.name == "tensor_split":  # its indices belong on the CPU
         rest = sample.args
     torch.manual_seed(0)
-    result = operator(first, *rest, **named, **more)
+    result = (variant or operator)(first, *rest, **named, **more)
     return result, (first, rest, named)
 
 
@@ -95,6 +95,15 @@ def has_unsorted_edges(operator, sample):
     return operator.name.startswith("histogram") and any((own.diff() < 0).any() for own in edges)
 
 
+@torch.no_grad()
+def check_in_place(operator, sample, device):
+    try:
+        _, expected = call(operator, sample, torch.device("cpu"), operator.inplace_variant)
+    except Exception:
+        return
+    compare(call(operator, sample, device, operator.inplace_variant)[1][0], expected[0])
+
+
 def check_sample(operator, sample, device, variants):
     try:
         expected, their_inputs = call(operator, sample, torch.device("cpu"))
@@ -129,6 +138,8 @@ def check_sample(operator, sample, device, variants):
         except AssertionError:  # The CPU's own rounding may be the greater, so float64 decides.
             exact = gradients(*call(operator, sample.transform(widened), torch.device("cpu")))
             compare(ours, [None if own is None else own.float() for own in exact])
+    if "in-place" in variants and operator.inplace_variant and not sample.broadcasts_input:
+        check_in_place(operator, sample, device)
     if "out" in variants and operator.supports_out and isinstance(expected, torch.Tensor):
         outs = [torch.empty(0, dtype=expected.dtype, device=place) for place in (device, "cpu")]
         with torch.no_grad():
@@ -141,10 +152,10 @@ def check_sample(operator, sample, device, variants):
     return is_native
 
 
-def judge(operator, device, most_samples, variants):
+def judge(operator, device, most_samples, variants, dtypes):
     """ "native" if no sample fell back, "fallback", or what failed; or None with no samples."""
     verdicts = set()
-    for dtype in {torch.float32, torch.int64} & operator.supported_dtypes("cpu"):
+    for dtype in {getattr(torch, name) for name in dtypes} & operator.supported_dtypes("cpu"):
         torch.manual_seed(0)
         learns = "gradients" in variants and dtype.is_floating_point and operator.supports_autograd
         samples = operator.sample_inputs("cpu", dtype, requires_grad=learns)
@@ -166,7 +177,8 @@ def main():
     parser.add_argument("--samples", type=int, help="the most for each operator and type")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth operator")
     parser.add_argument("--only", nargs="+", metavar="NAME")
-    parser.add_argument("--also", nargs="+", choices=["gradients", "out"], default=[])
+    parser.add_argument("--also", nargs="+", choices=["gradients", "in-place", "out"], default=[])
+    parser.add_argument("--dtypes", nargs="+", default=["float32", "int64"])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     device, counts = ferrule.torch.device(options.device), Counter()
@@ -174,7 +186,9 @@ def main():
         if options.only and operator.name not in options.only:
             continue
         print(operator.full_name, end=" ", flush=True)
-        verdict = judge(operator, device, options.samples, options.also) or "no samples"
+        verdict = (
+            judge(operator, device, options.samples, options.also, options.dtypes) or "no samples"
+        )
         print(" ".join(verdict.split())[:300])
         counts[verdict.partition(":")[0]] += 1
     print(dict(counts))

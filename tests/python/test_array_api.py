@@ -457,3 +457,40 @@ def test_softmax_and_layer_norm_at_the_extremes(device):
     assert_matches(fr.softmax(fr.asarray(x, device=device)), torch.tensor(x).softmax(-1))
     far = fr.asarray(np.float32([1e6 - 1, 1e6 + 1] * 500), device=device)
     assert_matches(fr.layer_norm(far, eps=0), np.float32([-1, 1] * 500), 1)
+
+
+def test_the_shortcuts_for_special_cases(device):
+    def check(function, *arrays):
+        with np.errstate(all="ignore"):
+            expected = function(np, *arrays)
+        got = fr.asnumpy(function(fr, *(fr.asarray(array, device=device) for array in arrays)))
+        np.testing.assert_allclose(got, expected, rtol=1e-11, strict=True)
+        np.testing.assert_array_equal(
+            np.signbit(got[got == 0]), np.signbit(expected[expected == 0])
+        )
+
+    chance = np.random.default_rng(0)
+    odd, tall = np.array([-np.inf, -2, -0.0, 0, 2, np.inf, np.nan]), chance.random((3000, 7))
+    labels = chance.integers(-3, 900, 5000)
+    for power in (0.5, -1):  # NumPy's own shortcut for a number differs from the standard
+        check(lambda xp, x, power=power: xp.pow(x, power if xp is fr else np.full(7, power)), odd)
+    for order in (labels, labels.astype("i2"), labels % 2 + (2**63 - 2)):
+        check(lambda xp, x: xp.argsort(x, stable=True), order)
+    for members in (labels[:1], labels[:16], labels[:17], labels % 5):
+        check(lambda xp, x, y: xp.isin(x, y), labels, members)
+        check(lambda xp, x, y: xp.isin(x, y, invert=True), labels, members)
+    check(lambda xp, x: xp.isin(x, x), odd)
+    check(lambda xp, x: xp.vecdot(x, x, axis=-2), tall)
+    check(lambda xp, x: x.T @ x[:, :3], np.c_[tall[:, :3], np.full((3000, 4), np.nan)][:, :3])
+    check(lambda xp, x: x[:, :3].T @ x[:, 2:5], np.c_[tall[:, :5], np.full(3000, np.inf)])
+    for first in (0, 70_000, 299_999, 300_000):
+        for function in ("argmax", "any"):
+            check(
+                lambda xp, x, name=function: getattr(xp, name)(x, keepdims=True),
+                np.arange(300_000) >= first,
+            )
+        for function in ("argmin", "all"):
+            check(
+                lambda xp, x, name=function: getattr(xp, name)(x, keepdims=True),
+                np.arange(300_000) < first,
+            )

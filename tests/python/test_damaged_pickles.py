@@ -88,7 +88,7 @@ def test_damage_is_an_error_or_gives_a_sound_object():
                 if recipe[-1] is None:
                     continue
                 made = rebuilt(*recipe)
-            except (ValueError, TypeError, OverflowError, IndexError):
+            except (ValueError, TypeError, OverflowError, IndexError, fr.DeviceError):
                 refused += 1
                 continue
         use(made)

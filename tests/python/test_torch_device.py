@@ -22,7 +22,7 @@ def test_the_cases(toy):
 @pytest.mark.parametrize(
     ("place", "options"),
     [
-        ("cpu", ["--samples=3", "--also", "gradients", "out"]),
+        ("cpu", ["--samples=3", "--also", "gradients", "in-place", "out"]),
         ("opencl", ["--samples=2", "--every=12"]),
     ],
 )

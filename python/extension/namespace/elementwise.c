@@ -54,15 +54,25 @@ FUNCTION(clip) {
                       most.is_given ? &most.value : NULL);
 }
 
+static PyObject *multiply_add_into(PyObject *Py_UNUSED(module), PyObject *const *args,
+                                   Py_ssize_t count) {
+    if (count != 4 || !array_tensor(args[0]))
+        return PyErr_Format(PyExc_TypeError, "multiply_add_into takes an Array and three operands");
+    return apply_operation(FR_OP_MULTIPLY_ADD, args + 1, args[0]);
+}
+
 static PyMethodDef others[] = {
+    {"multiply_add_into", (PyCFunction)(void (*)(void))multiply_add_into, METH_FASTCALL,
+     "multiply_add_into(out, x1, x2, x3, /)\n--\n\nout[...] = x1 * x2 + x3"},
     ENTRY(clip, clip, "(x, /, min=None, max=None)", "x within bounds, in its own type."),
     {0},
 };
 
 int add_elementwise(PyObject *module) {
-    /* The rows' own clip is replaced, and their ramp serves only arange. */
+    /* The rows' own clip is replaced, and these two serve only arange and pow. */
     return PyModule_AddFunctions(module, from_table) < 0 ||
-                   PyObject_DelAttrString(module, "ramp") < 0
+                   PyObject_DelAttrString(module, "ramp") < 0 ||
+                   PyObject_DelAttrString(module, "half_power") < 0
                ? -1
                : PyModule_AddFunctions(module, others);
 }

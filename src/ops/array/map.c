@@ -151,6 +151,14 @@ static fr_status compute(fr_operation operation, const fr_value *operands, fr_dt
     return FR_OK;
 }
 
+static fr_operation power_for(double exponent, fr_kind kind) {
+    if (exponent == 2 && kind != FR_KIND_BOOL)
+        return FR_OP_SQUARE;
+    if (kind == FR_KIND_FLOAT && (exponent == 0.5 || exponent == -1))
+        return exponent > 0 ? FR_OP_HALF_POWER : FR_OP_RECIPROCAL;
+    return FR_OP_POW;
+}
+
 fr_status fr_map(fr_operation operation, const fr_value *operands, fr_tensor *out,
                  fr_tensor **result) {
     if (!fr_operation_name(operation))
@@ -171,9 +179,8 @@ fr_status fr_map(fr_operation operation, const fr_value *operands, fr_tensor *ou
     if (operation == FR_OP_WHERE) {
         FR_TRY(fr_tensor_of(own[0], FR_BOOL, queue, &condition));
         own[0].tensor = condition;
-    } else if (operation == FR_OP_POW && dtype != FR_BOOL && !own[1].tensor &&
-               own[1].number.value == 2 && own[1].imaginary == 0) {
-        operation = FR_OP_SQUARE;
+    } else if (operation == FR_OP_POW && !own[1].tensor && own[1].imaginary == 0) {
+        operation = power_for(own[1].number.value, fr_dtypes[dtype].kind);
     } else if (operation == FR_OP_NEXTAFTER && dtype != fr_working_dtype(dtype)) {
         return step_halves(own, dtype, queue, out, result);
     } else if (compares(operation)) {

@@ -1,4 +1,6 @@
 /* Matrix products. */
+#include <stdlib.h>
+
 #include "ops/array/common.h"
 
 /* result = a * b^T, for operands of the result's type. */
@@ -17,19 +19,24 @@ static fr_status multiply_reals(const fr_tensor *a, const fr_tensor *b, fr_tenso
                                     .is_empty = result->count == 0, .may_stop = true});
 }
 
-static fr_status multiply_parts(const fr_tensor *a, bool a_part, const fr_tensor *b, bool b_part,
-                                const fr_tensor *like, fr_tensor **product) {
-    FR_MAKE(left, fr_complex_part, a, a_part);
-    FR_MAKE(right, fr_complex_part, b, b_part);
-    FR_TRY(
-        fr_tensor_empty(like->queue, left->view.dtype, like->view.ndim, like->view.shape, product));
-    return multiply_reals(left, right, *product);
+/* Packed, since each is read twice. */
+static fr_status copy_part(const fr_tensor *x, bool is_imaginary, fr_tensor **copy) {
+    FR_MAKE(part, fr_complex_part, x, is_imaginary);
+    return fr_astype(part, FR_DTYPE_DEFAULT, copy);
 }
 
 static fr_status multiply_complex(const fr_tensor *a, const fr_tensor *b, fr_tensor *result) {
+    FR_MAKE(a_real, copy_part, a, false);
+    FR_MAKE(a_imaginary, copy_part, a, true);
+    FR_MAKE(b_real, copy_part, b, false);
+    FR_MAKE(b_imaginary, copy_part, b, true);
+    FR_MAKE(first, fr_tensor_empty, result->queue, a_real->view.dtype, result->view.ndim,
+            result->view.shape);
+    FR_MAKE(second, fr_tensor_empty, result->queue, a_real->view.dtype, result->view.ndim,
+            result->view.shape);
     for (int part = 0; part < 2; part++) {
-        FR_MAKE(first, multiply_parts, a, false, b, part, result);
-        FR_MAKE(second, multiply_parts, a, true, b, !part, result);
+        FR_TRY(multiply_reals(a_real, part ? b_imaginary : b_real, first));
+        FR_TRY(multiply_reals(a_imaginary, part ? b_real : b_imaginary, second));
         FR_MAKE(place, fr_complex_part, result, part);
         FR_TRY(fr_map(part ? FR_OP_ADD : FR_OP_SUBTRACT,
                       (fr_value[]){fr_value_of(first), fr_value_of(second)}, place, NULL));
@@ -149,6 +156,13 @@ fr_status fr_vecdot(const fr_tensor *a, const fr_tensor *b, int64_t axis, fr_ten
         FR_TRY(fr_map(FR_OPERATION(CONJ, fr_value_of(a)), NULL, &conjugate));
     FR_MAKE(left, fr_axis_last, conjugate ? conjugate : a, a_axis);
     FR_MAKE(right, fr_axis_last, b, b_axis);
+    /* Where the vectors lie side by side, it is quicker to go along all of them at once. */
+    if (fr_tensor_has_shape(left, right->view.ndim, right->view.shape) &&
+        a->view.dtype >= FR_FLOAT32 && a->view.ndim > 1 &&
+        llabs(a->view.strides[a_axis]) > fr_dtypes[a->view.dtype].size) {
+        FR_MAP(terms, MULTIPLY, fr_value_of(left), fr_value_of(right));
+        return fr_reduce(FR_SUM, terms, FR_LIST(-1), false, FR_DTYPE_DEFAULT, result);
+    }
     FR_MAKE(rows, fr_expand_dims, left, FR_LIST(-2));
     FR_MAKE(columns, fr_expand_dims, right, FR_LIST(-1));
     FR_MAKE(products, fr_matmul, rows, columns);

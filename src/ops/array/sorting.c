@@ -159,6 +159,22 @@ static fr_status find_complex(const fr_tensor *x, const fr_tensor *set, bool inv
     return fr_isin(fr_value_of(own), fr_value_of(theirs), invert, result);
 }
 
+static fr_status compare_with_each(fr_value x, const fr_tensor *members, bool invert,
+                                   fr_tensor **result) {
+    FR_LOCAL(found);
+    for (int64_t i = 0; i < members->count; i++) {
+        FR_MAKE(member, fr_tensor_select, members, 0, i);
+        FR_MAKE(matches, fr_map, invert ? FR_OP_NOT_EQUAL : FR_OP_EQUAL,
+                ((fr_value[]){x, fr_value_of(member)}), NULL);
+        if (found)
+            FR_TRY(fr_map(invert ? FR_OP_LOGICAL_AND : FR_OP_LOGICAL_OR,
+                          (fr_value[]){fr_value_of(found), fr_value_of(matches)}, found, NULL));
+        else
+            found = fr_pass_on(&matches);
+    }
+    return fr_give(&found, result);
+}
+
 fr_status fr_isin(fr_value x, fr_value set, bool invert, fr_tensor **result) {
     if (!x.tensor || !set.tensor) {
         const fr_value pair[] = {x, set};
@@ -176,7 +192,13 @@ fr_status fr_isin(fr_value x, fr_value set, bool invert, fr_tensor **result) {
     if (fr_dtypes[compared_dtype(x, set)].kind == FR_KIND_COMPLEX)
         return find_complex(x.tensor, set.tensor, invert, result);
     FR_MAKE(flat, fr_flatten, set.tensor);
-    FR_MAKE(sorted, sort_vector, flat, NULL);
+    enum { FEW_MEMBERS = 16 };
+    FR_LOCAL(sorted);
+    /* Dropping the repeats costs little beside the sort, and shortens every search. */
+    FR_TRY(flat->count > FEW_MEMBERS ? fr_unique(flat, &sorted, NULL, NULL, NULL)
+                                     : fr_flatten(flat, &sorted));
+    if (sorted->count <= FEW_MEMBERS)
+        return compare_with_each(x, sorted, invert, result);
     /* Without the last, every place that is found holds a member. */
     FR_MAKE(others, fr_narrow, sorted, 0, 0, sorted->count - 1);
     FR_MAKE(places, fr_searchsorted, others, x, false, NULL);

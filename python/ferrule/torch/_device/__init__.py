@@ -42,6 +42,7 @@ def register() -> None:
             "reductions",
             "indexing",
             "layers",
+            "learning",
             "histograms",
             "recurrent",
             "decompositions",

@@ -16,8 +16,8 @@ from ferrule.torch._device.kernels import find, is_composite, library
 from ferrule.torch._device.tensors import NAME
 
 _MORE = """
-    native_batch_norm native_group_norm logsumexp hardtanh leaky_relu elu softplus threshold
-    mse_loss
+    native_batch_norm native_group_norm logsumexp hardtanh elu softplus threshold
+   
 """
 # These are less exact than the CPU's kernels, or draw other random numbers.
 _UNFIT = """

@@ -63,7 +63,7 @@ def _binary(
     return lambda self, other: function(*promoted(self, other, is_inexact))
 
 
-def _in_float32(function: Callable[..., Array]) -> Callable[..., Array]:
+def in_float32(function: Callable[..., Array]) -> Callable[..., Array]:
     """For a real function of several steps, so that a 16-bit result is rounded once."""
 
     def compute(*args: Any, **kwargs: Any) -> Array:
@@ -77,7 +77,7 @@ def _in_float32(function: Callable[..., Array]) -> Callable[..., Array]:
     return compute
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     return fr.reciprocal(1 + fr.exp(-x))
 
 
@@ -91,7 +91,7 @@ elementwise("rsqrt")(_unary(lambda x: fr.reciprocal(fr.sqrt(x)), _inexact))
 elementwise("exp2")(_unary(lambda x: fr.pow(2.0, x), _inexact))
 elementwise("sigmoid")(
     _unary(
-        lambda x: cast(_sigmoid(cast(x, fr.float32) if x.dtype in HALVES else x), x.dtype), _inexact
+        lambda x: cast(sigmoid(cast(x, fr.float32) if x.dtype in HALVES else x), x.dtype), _inexact
     )
 )
 
@@ -101,7 +101,7 @@ _KEEPING_TYPE: dict[str, Callable[[Array], Array]] = {
     "neg": fr.negative, "round": fr.round, "signbit": fr.signbit, "trunc": fr.trunc,
     "relu": lambda x: fr.maximum(x, False), "isposinf": lambda x: x >= math.inf,
     "isneginf": lambda x: x <= -math.inf,
-    "sign": lambda x: fr.where(x > 0, fr.ones_like(x), -fr.astype(x < 0, x.dtype) + 0),
+    "sign": lambda x: fr.where(x == x, fr.sign(x), False),
 }  # fmt: skip
 for _name, _function in _KEEPING_TYPE.items():
     elementwise(_name)(_unary(_function, tensor_array))
@@ -260,27 +260,19 @@ def _clamp(self: Tensor, min: Any = None, max: Any = None) -> Array:
         torch.result_type(self, bounds[0]), torch.result_type(self, bounds[-1])
     )
     x: Array = _as(operand(self), DTYPES[dtype])
+    if (
+        len(bounds) == 2
+        and x.dtype in INEXACT
+        and not any(isinstance(own, Tensor) for own in bounds)
+    ):
+        return fr.clip(x, min, max)
     for limit, bound in ((fr.maximum, min), (fr.minimum, max)):
         x = x if bound is None else limit(x, _as(operand(bound), DTYPES[dtype]))
     return x
 
 
-_ROOT_HALF, _TANH_SCALE, _TANH_CUBE = math.sqrt(0.5), math.sqrt(2 / math.pi), 0.044715
-
-
-def _gelu(x: Array, *, approximate: str = "none") -> Array:
-    require(approximate in ("none", "tanh"))
-    curve = (
-        fr.erf(x * _ROOT_HALF)
-        if approximate == "none"
-        else fr.tanh(_TANH_SCALE * (x + _TANH_CUBE * x * x * x))
-    )
-    curve += 1
-    curve *= x
-    curve *= 0.5
-    return curve
-
-
+@elementwise("lerp.Scalar", "lerp.Tensor")
+@in_float32
 def _lerp(x: Array, end: Array, weight: Any) -> Array:
     is_near = abs(weight) < 0.5
     if type(weight) is not Array:
@@ -288,15 +280,3 @@ def _lerp(x: Array, end: Array, weight: Any) -> Array:
     return fr.multiply_add(
         end - x, fr.where(is_near, weight, weight - 1), fr.where(is_near, x, end)
     )
-
-
-_REAL: dict[str, Callable[..., Array]] = {
-    "gelu": _gelu,
-    "silu": lambda x: x / (1 + fr.exp(-x)),
-    "lerp.Scalar lerp.Tensor": _lerp,
-    "threshold_backward": lambda gradient, x, threshold: fr.where(x <= threshold, 0, gradient),
-    "sigmoid_backward": lambda gradient, y: gradient * (1 - y) * y,
-    "tanh_backward": lambda gradient, y: gradient * (1 - y * y),
-}
-for _name, _steps in _REAL.items():
-    elementwise(*_name.split())(_in_float32(_steps))

@@ -10,6 +10,7 @@ from torch._ops import OpOverload
 from ferrule._core import Array, new_tensor, tensor_array
 from ferrule.torch._device.fallback import on_cpu
 from ferrule.torch._device.tensors import DTYPES, TORCH_DTYPES, DeclinedError, require
+from ferrule.torch._device.updates import with_shortcut
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -144,7 +145,12 @@ def native(*names: str, is_elementwise: bool = False) -> Callable[[Function], Fu
         for operator in map(find, names):
             install(operator, _functional(operator, compute, not is_elementwise))
             for other in siblings(operator, "_"):
-                install(other, declinable(other, _in_place(compute, is_elementwise)))
+                install(
+                    other,
+                    declinable(
+                        other, with_shortcut(other.name(), _in_place(compute, is_elementwise))
+                    ),
+                )
             for other in siblings(operator, ""):
                 install(other, declinable(other, _with_out(other, compute, is_elementwise)))
         return compute

@@ -123,7 +123,10 @@ def _norm(
     self: Tensor, ord: Any = 2, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Array:
     require(self.is_floating_point() and dtype in (None, self.dtype))
-    x, options = abs(widened(self)), {"axis": _axes(self, dim), "keepdims": keepdim}
+    x, options = (
+        widened(self) if ord == 2 else abs(widened(self)),
+        {"axis": _axes(self, dim), "keepdims": keepdim},
+    )
     if abs(ord) == math.inf:
         result = (fr.max if ord > 0 else fr.min)(x, **options)  # type: ignore[arg-type]
     else:

@@ -57,11 +57,41 @@ static void move(series own, bool scatters, int64_t bytes) {
         move_sized(own, scatters, (size_t)bytes);
 }
 
+#define ADD_EACH(type)                                                    \
+    for (int64_t i = 0; i < own.count; i++) {                             \
+        char *entry = entry_of(&own, i);                                  \
+        type sum, term;                                                   \
+        memcpy(&sum, entry, sizeof sum);                                  \
+        memcpy(&term, own.values + i * own.strides[VALUES], sizeof term); \
+        sum += term;                                                      \
+        memcpy(entry, &sum, sizeof sum);                                  \
+    }                                                                     \
+    return true
+
+/* Single elements of the usual types. Returns false for the others. */
+static bool add_each(series own, fr_dtype dtype) {
+    switch (dtype) {
+    case FR_INT32:
+        ADD_EACH(uint32_t);
+    case FR_INT64:
+        ADD_EACH(uint64_t);
+    case FR_FLOAT32:
+        ADD_EACH(float);
+    case FR_FLOAT64:
+        ADD_EACH(double);
+    default:
+        return false;
+    }
+}
+
 /* The slow way, which also adds, and swaps bytes. Each index has a run of `width` elements. */
 static void convert(const index_job *job, series own, int64_t width) {
     const fr_dtype stored = job->args->table->dtype,
                    dtype = fr_kernels_for(stored) ? stored : FR_FLOAT32;
     const int64_t size = fr_dtypes[stored].size, block = FR_BLOCK_BYTES / fr_dtypes[dtype].size;
+    const bool is_swapped = (job->args->table->flags | job->args->values->flags) & FR_BYTE_SWAPPED;
+    if (width == 1 && !is_swapped && add_each(own, stored))
+        return;
     fr_spare spare, other;
     for (int64_t i = 0; i < own.count; i++) {
         for (int64_t at = 0; at < width; at += block) {

@@ -42,24 +42,31 @@ static side side_of(const fr_view *view) {
                   (places & (size - 1)) == 0 && !(view->flags & FR_BYTE_SWAPPED)};
 }
 
-/* Columns past the last are zeros. */
+/* Columns past the last hold anything, since their sums are never stored. */
 static void pack_right(const matmul_job *job, int64_t offset, int64_t columns, int64_t depth,
                        char *packed) {
     const side *right = &job->right;
     const int64_t width = FR_MATRIX_PANEL / job->size;
     for (int64_t column = 0; column < columns; column += width, packed += depth * FR_MATRIX_PANEL) {
         const int64_t count = fr_min(width, columns - column);
-        const fr_span from =
+        fr_span from =
             fr_span_of(right->view, offset + column * right->row_stride, right->row_stride);
+        /* A whole panel is quicker to copy than a part, wherever later elements lie beyond it. */
+        const int64_t excess = (width - count) * job->size, step = right->depth_stride;
+        const int64_t whole = !fr_span_is_array(from) ? 0
+                              : excess == 0           ? depth
+                              : step > 0 ? fr_max(depth - fr_divide_up(excess, step), 0)
+                                         : 0;
+        for (int64_t k = 0; k < whole; k++)
+            memcpy(packed + k * FR_MATRIX_PANEL, from.data + k * step, FR_MATRIX_PANEL);
+        if (whole == depth)
+            continue;
+        char *rest = packed + whole * FR_MATRIX_PANEL;
         if (count < width)
-            memset(packed, 0, (size_t)(depth * FR_MATRIX_PANEL));
-        if (count == width && fr_span_is_array(from))
-            for (int64_t k = 0; k < depth; k++)
-                memcpy(packed + k * FR_MATRIX_PANEL, from.data + k * right->depth_stride,
-                       FR_MATRIX_PANEL);
-        else
-            fr_cast_runs(fr_span_of_array(packed, from.dtype), FR_MATRIX_PANEL, from,
-                         right->depth_stride, count, depth);
+            memset(rest, 0, (size_t)((depth - whole) * FR_MATRIX_PANEL));
+        from.data += whole * step;
+        fr_cast_runs(fr_span_of_array(rest, from.dtype), FR_MATRIX_PANEL, from, step, count,
+                     depth - whole);
     }
 }
 
@@ -179,8 +186,9 @@ static void plan_blocks(matmul_job *job, int32_t workers) {
     job->packs_right =
         !job->right.is_native || job->right.row_stride != job->size || !(is_thin || is_small);
     /* Read in place, a few of the right side's rows are each followed to their ends. */
-    const int64_t most_stretch =
-        !job->packs_right && !is_small ? THIN_STRETCH : STRETCH_BYTES / job->size;
+    const int64_t most_stretch = !job->packs_right && !is_small && columns > width
+                                     ? THIN_STRETCH
+                                     : STRETCH_BYTES / job->size;
     job->stretch = job->depth <= most_stretch
                        ? job->depth
                        : fr_divide_up(job->depth, fr_divide_up(job->depth, most_stretch));

@@ -70,6 +70,12 @@ static __attribute__((noinline)) void fold_block(const group *own, int64_t start
                                     read_reduced(own, start, count, dtype, &spare), count, total);
 }
 
+/* One truth settles `any`, and one falsehood `all`. */
+static bool is_settled(const reduce_job *job, const void *total) {
+    return job->args->dtype == FR_BOOL &&
+           (*(const uint8_t *)total != 0) == (job->reduction == FR_MAX || job->reduction == FR_SUM);
+}
+
 static void fold(const group *own, int64_t start, int64_t count, void *total) {
     const reduce_job *job = own->job;
     const int64_t block = counts_truths(job)
@@ -82,9 +88,7 @@ static void fold(const group *own, int64_t start, int64_t count, void *total) {
     const int64_t half = (count / 2 + block - 1) & -block;
     fr_element later;
     fold(own, start, half, total);
-    /* One truth settles `any`, and one falsehood `all`. */
-    if (job->args->dtype == FR_BOOL &&
-        (*(uint8_t *)total != 0) == (job->reduction == FR_MAX || job->reduction == FR_SUM))
+    if (is_settled(job, total))
         return;
     fold(own, start + half, count - half, &later);
     fr_combine(job->reduction, job->args->dtype, total, total, &later, 1);
@@ -113,7 +117,7 @@ static void locate(const group *own, int64_t start, int64_t count, void *best, i
     const fr_typed_kernels *kernels = fr_kernels_for(job->args->dtype);
     const int64_t block = FR_BLOCK_BYTES / job->size, end = start + count;
     fold_block(own, *place = start, fr_min(block, count), best);
-    for (int64_t at = start + block; at < end; at += block) {
+    for (int64_t at = start + block; at < end && !is_settled(job, best); at += block) {
         fr_element extreme;
         fold_block(own, at, fr_min(block, end - at), &extreme);
         kernels->track(job->reduction == FR_MAX, &extreme, 1, at, best, place);
@@ -251,6 +255,19 @@ static void plan(reduce_job *job) {
     job->pieces = fr_divide_up(count, job->piece_length);
 }
 
+/* Many a search for one truth ends in its first piece, and so needs no threads. */
+static bool settles_at_once(const reduce_job *job) {
+    if (job->args->dtype != FR_BOOL || job->kept.count > 1 || job->pieces == 1)
+        return false;
+    const group own = group_at(job, 0);
+    fr_element value;
+    int64_t place = 0;
+    reduce_piece(&own, 0, (char *)&value, &place);
+    if (is_settled(job, &value))
+        deliver(&own, &value, &place);
+    return is_settled(job, &value);
+}
+
 static fr_status run_reduce(fr_target target, const void *untyped) {
     (void)target;
     const fr_reduce_args *args = untyped;
@@ -261,6 +278,8 @@ static fr_status run_reduce(fr_target target, const void *untyped) {
     job.size = fr_dtypes[args->dtype].size;
     split_axes(&job);
     plan(&job);
+    if (settles_at_once(&job))
+        return FR_OK;
     void *scratch = NULL;
     job.partial_bytes = (size_t)fr_round_up(job.width * (job.size + 8) + 16, FR_CACHE_LINE);
     if (job.pieces > 1)

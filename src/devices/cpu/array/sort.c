@@ -188,14 +188,37 @@ static void order_indices(const row *own, int64_t *order, int64_t count, int32_t
     }
 }
 
+/* Where the keys are few apart, as labels are, counting them gives each index its place. */
+static bool order_by_counting(const row *own, int64_t *order) {
+    enum { MOST_KEYS = 2048 };
+    const int64_t count = own->job->length, most_keys = fr_min(count / 2, MOST_KEYS);
+    int64_t least = INT64_MAX, most = INT64_MIN, starts[MOST_KEYS + 1];
+    for (int64_t i = 0; i < count; i++) {
+        least = fr_min(least, key_at(own, i));
+        most = fr_max(most, key_at(own, i));
+        if ((uint64_t)most - (uint64_t)least >= (uint64_t)most_keys)
+            return false;
+    }
+    memset(starts, 0, (size_t)(most_keys + 1) * sizeof *starts);
+    for (int64_t i = 0; i < count; i++)
+        starts[key_at(own, i) - least + 1]++;
+    for (int64_t key = 1; key < most_keys; key++)
+        starts[key] += starts[key - 1];
+    for (int64_t i = 0; i < count; i++)
+        order[starts[key_at(own, i) - least]++] = i;
+    return true;
+}
+
 static void sort_indices(const sort_job *job, fr_span source, fr_span result, char *scratch) {
     int64_t *order = fr_place_for(
         result, FR_INT64, scratch + fr_round_up(job->length << (2 + job->is_wide), FR_CACHE_LINE));
     row own = {job, source, scratch, .ties = true};
     fr_share_out(job->length, FR_CACHE_LINE, job->row_workers, make_keys, &own);
-    for (int64_t i = 0; i < job->length; i++)
-        order[i] = i;
-    order_indices(&own, order, job->length, job->row_workers);
+    if (!order_by_counting(&own, order)) {
+        for (int64_t i = 0; i < job->length; i++)
+            order[i] = i;
+        order_indices(&own, order, job->length, job->row_workers);
+    }
     fr_write_span(result, order, job->length, FR_INT64);
 }
 

@@ -26,8 +26,16 @@ FR_INLINE float signed_to_odd(int64_t value) {
     break
 
 #define WRAP(type, low, high) v
-/* Selections alone, so that it vectorises. */
-#define SATURATE(type, low, high)                                                            \
+/* Selections alone, so that they vectorise. A narrow type's ends are floats themselves. */
+#define SATURATE(type, low, high) \
+    (sizeof(type) < 4 ? CLAMP(type, low, high) : SELECT(type, low, high))
+#define CLAMP(type, low, high)                                                                   \
+    __extension__({                                                                              \
+        const __typeof__(v) least = (low), most = (__typeof__(v))(high), known = v == v ? v : 0, \
+                            raised = known > least ? known : least;                              \
+        (type)(int32_t)(raised < most ? raised : most);                                          \
+    })
+#define SELECT(type, low, high)                                                              \
     __extension__({                                                                          \
         const __typeof__(v) least = (low), most = (__typeof__(v))(high),                     \
                             raised = v > least ? v : least;                                  \

@@ -60,6 +60,7 @@ def test_the_wheel_works_in_a_clean_environment(tmp_path):
 def test_a_process_has_one_openmp_runtime_and_one_pool(order):
     code = (
         f"import os, re, {order}\n"
+        "torch.set_num_threads(2)  # Its default counts two threads of one core as one.\n"
         "x = torch.ones(999, 999); x.exp(); alone = len(os.listdir('/proc/self/task'))\n"
         "ferrule.Linear(x)(x); print(len(os.listdir('/proc/self/task')) - alone)\n"
         "print(len(set(re.findall(r'\\S*/lib[gi]?omp.*', open('/proc/self/maps').read()))))"
@@ -90,8 +91,10 @@ int main(void) {
     fr_file *file;
     fr_linear_options options = FR_OPTIONS(fr_linear_options);
     options.weight_dtype = FR_FLOAT32;
-    if (fr_eye(300, 300, 0, FR_FLOAT32, NULL, &weight) || fr_linear_create(weight, &options, &layer) ||
-        fr_linear_apply(layer, weight, NULL, NULL, &y) || fr_file_open("/", &file) == FR_UNSUPPORTED)
+    if (fr_eye(300, 300, 0, FR_FLOAT32, NULL, &weight) ||
+        fr_linear_create(weight, &options, &layer) ||
+        fr_linear_apply(layer, weight, NULL, NULL, &y) ||
+        fr_file_open("/", &file) == FR_UNSUPPORTED)
         return 1;
     printf("%s %g\\n", fr_version(), (double)*(float *)fr_tensor_data(y));
     return 0;
@@ -137,8 +140,8 @@ def test_a_project_of_its_own(prefix, tmp_path, language, compiler, suffix, is_s
 
 
 def test_importing_is_light():
-    code = "import sys; print({'importlib.metadata', 'ferrule.torch', 'matplotlib'} & set(sys.modules))"
-    assert run_python(code) == "set()"
+    heavy = {"importlib.metadata", "ferrule.torch", "matplotlib"}
+    assert run_python(f"import sys; print({heavy} & set(sys.modules))") == "set()"
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/c-api.md"])

@@ -336,3 +336,35 @@ def test_what_pytorch_would_read_directly_goes_through_the_cpu():
 def test_cpu_programs_go_on_working():
     (batch,) = torch.utils.data.DataLoader([1, 2], 2, pin_memory=True)
     assert batch.tolist() == [1, 2]
+
+
+def test_lazy_conjugates_are_heeded():
+    """By each operator for which PyTorch leaves that to the device."""
+
+    def steps(x):
+        lazy = x.conj()
+        return (
+            x.mH @ x,
+            lazy[0] @ x[1],
+            lazy[None].bmm(x[None]),
+            lazy.imag @ x.real,
+            torch.addmm(lazy, x, lazy),
+            x.clone().conj().addmm_(x.mH, x),
+            torch.mm(x, x, out=x.clone().conj()),
+            lazy.conj_physical(),
+            x.clone().conj().conj_physical_(),
+            x.clone().conj().imag.neg_(),
+            lazy.view(9).unfold(0, 2, 2).as_strided((2,), (3,)).clone(),
+            torch.empty_like(x).conj().copy_(x),
+        )
+
+    x = torch.randn(3, 3, dtype=torch.complex64)
+    assert_close(steps(x.to(HOST)), steps(x), check_device=False)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("mode", ["reflect", "replicate"])
+def test_decompositions_that_widen_still_fill_their_results(dtype, mode):
+    x = torch.randn(2, 3, 5, 4).to(dtype)
+    expected = torch.nn.functional.pad(x, (2, 1, 1, 2), mode)
+    assert torch.equal(torch.nn.functional.pad(x.to(HOST), (2, 1, 1, 2), mode).cpu(), expected)

@@ -12,13 +12,10 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._ops import OpOverload
 
 from ferrule.torch._device.fallback import on_cpu
-from ferrule.torch._device.kernels import find, is_composite, library
+from ferrule.torch._device.kernels import find, is_composite, library, out_names
 from ferrule.torch._device.tensors import NAME
 
-_MORE = """
-    native_batch_norm native_group_norm logsumexp hardtanh elu softplus threshold
-   
-"""
+_MORE = "native_batch_norm native_group_norm logsumexp hardtanh elu softplus threshold"
 # These are less exact than the CPU's kernels, or draw other random numbers.
 _UNFIT = """
     uniform normal bernoulli rrelu_with_noise linspace logspace
@@ -32,14 +29,29 @@ def _serves(operator: object, steps: Callable[..., Any]) -> bool:
         or operator.overloadpacket.__name__.rstrip("_") in _UNFIT.split()
     ):
         return False
-    outs = {formal.name for formal in operator._schema.arguments if formal.is_out}
-    return not outs or outs <= signature(steps).parameters.keys()
+    return all(name in signature(steps).parameters for name in out_names(operator))
+
+
+def _filling(names: list[str], steps: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Some widen all their 16-bit arguments, and so write to a copy of `out`."""
+    results = steps(*args, **kwargs)
+    if results is None:
+        return None
+    outs = tuple(kwargs[name] for name in names)
+    for out, result in zip(outs, results if len(outs) > 1 else [results], strict=True):
+        if result is not out and result is not None:
+            (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+    return outs if len(outs) > 1 else outs[0]
 
 
 _offered = dict(core_aten_decompositions().items()) | get_decompositions(
     [getattr(torch.ops.aten, name) for name in _MORE.split()]
 )
-_table = {operator: steps for operator, steps in _offered.items() if _serves(operator, steps)}
+_table = {
+    operator: partial(_filling, names, steps) if (names := out_names(operator)) else steps
+    for operator, steps in _offered.items()
+    if _serves(operator, steps)
+}
 
 
 def _batch_norm(steps: Callable[..., Any], *args: Any) -> tuple[Tensor, ...]:
@@ -87,7 +99,8 @@ for _key, _layout in [
 
 # For an outside device, PyTorch's own kernels of these only raise, or read through its addresses.
 _FOR_THE_CPU = """
-    convolution _convolution convolution_backward range.out_ _reshape_from_tensor
+    conj_physical_ conj_physical.out convolution _convolution convolution_backward
+    range.out_ _reshape_from_tensor
     choose_qparams_optimized _grid_sampler_2d_cpu_fallback _grid_sampler_2d_cpu_fallback_backward
     _saturate_weight_to_fp16 fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16
     fbgemm_pack_quantized_matrix fbgemm_pack_quantized_matrix.KN

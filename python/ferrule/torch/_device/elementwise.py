@@ -19,6 +19,7 @@ from ferrule.torch._device.tensors import (
     ferrule_dtype,
     operand,
     require,
+    values_of,
     widened,
 )
 
@@ -96,7 +97,7 @@ elementwise("sigmoid")(
 )
 
 _KEEPING_TYPE: dict[str, Callable[[Array], Array]] = {
-    "abs": fr.abs, "bitwise_not": fr.bitwise_invert, "ceil": fr.ceil, "_conj_physical": fr.conj,
+    "abs": fr.abs, "bitwise_not": fr.bitwise_invert, "ceil": fr.ceil,
     "floor": fr.floor, "isinf": fr.isinf, "isnan": fr.isnan, "logical_not": fr.logical_not,
     "neg": fr.negative, "round": fr.round, "signbit": fr.signbit, "trunc": fr.trunc,
     "relu": lambda x: fr.maximum(x, False), "isposinf": lambda x: x >= math.inf,
@@ -105,6 +106,7 @@ _KEEPING_TYPE: dict[str, Callable[[Array], Array]] = {
 }  # fmt: skip
 for _name, _function in _KEEPING_TYPE.items():
     elementwise(_name)(_unary(_function, tensor_array))
+elementwise("_conj_physical")(_unary(fr.conj, values_of))
 elementwise("sgn")(
     lambda self: (fr.sign if self.is_complex() else _KEEPING_TYPE["sign"])(tensor_array(self))
 )

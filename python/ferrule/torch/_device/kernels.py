@@ -25,6 +25,10 @@ def find(name: str) -> OpOverload:
     return getattr(getattr(torch.ops.aten, packet), overload or "default")  # type: ignore[no-any-return]
 
 
+def out_names(operator: OpOverload) -> list[str]:
+    return [formal.name for formal in operator._schema.arguments if formal.is_out]
+
+
 def is_composite(operator: OpOverload) -> bool:
     return operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
 
@@ -97,7 +101,7 @@ def _functional(
 
 
 def _check_fit(result: Array, tensor: Tensor, may_cast: bool) -> None:
-    require(tensor_array(tensor).device == result.device)
+    require(tensor_array(tensor).device == result.device and not tensor.is_conj())
     require(
         DTYPES[tensor.dtype] is result.dtype
         or (may_cast and torch.can_cast(TORCH_DTYPES[result.dtype], tensor.dtype))
@@ -119,7 +123,7 @@ def _in_place(compute: Callable[..., Any], may_cast: bool) -> Callable[..., Any]
 def _with_out(
     operator: OpOverload, compute: Callable[..., Any], may_cast: bool
 ) -> Callable[..., Any]:
-    names = [formal.name for formal in operator._schema.arguments if formal.is_out]
+    names = out_names(operator)
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         outs = tuple(map(kwargs.pop, names))

@@ -11,24 +11,32 @@ from torch import Tensor
 import ferrule as fr
 from ferrule._core import Array, tensor_array
 from ferrule.torch._device.kernels import native
-from ferrule.torch._device.tensors import DTYPES, at_least_1d, cast, require, widened
+from ferrule.torch._device.tensors import (
+    DTYPES,
+    HALVES,
+    at_least_1d,
+    cast,
+    require,
+    values_of,
+    widened,
+)
 
 
-def _product(axes: tuple[int, int], self: Tensor, other: Tensor) -> Array:
-    a, b = tensor_array(self), tensor_array(other)
+def _product(axes: tuple[int, int], self: Tensor, other: Tensor, widens: bool = False) -> Array:
+    a, b = values_of(self), values_of(other)
     require(
         (a.ndim, b.ndim) == axes
         and a.dtype is b.dtype is not fr.bool
         and a.shape[:-2] == b.shape[:-2]
     )
-    return a @ b
+    return cast(a, fr.float32) @ b if widens and a.dtype in HALVES else a @ b
 
 
 def _added_product(
     axes: tuple[int, int], self: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Array:
-    require(self.dtype == a.dtype)
-    result = _product(axes, a, b)
+    require(self.dtype == a.dtype and not self.is_conj())
+    result = _product(axes, a, b, widens=True)
     addend = fr.broadcast_to(tensor_array(self), result.shape)
     if alpha != 1:
         result *= fr.full((), alpha, dtype=result.dtype, device=result.device)
@@ -36,9 +44,9 @@ def _added_product(
         result += (
             addend
             if beta == 1
-            else addend * fr.full((), beta, dtype=result.dtype, device=result.device)
+            else addend * fr.full((1,), beta, dtype=result.dtype, device=result.device)
         )
-    return result
+    return cast(result, addend.dtype)
 
 
 for _plain, _added, _axes in [

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
 import ferrule as fr
-from ferrule._core import Array, new_tensor, tensor_array
+from ferrule._core import new_tensor, tensor_array
 from ferrule.torch._device.kernels import direct, find, install, library
 from ferrule.torch._device.storages import grow
 from ferrule.torch._device.tensors import (
@@ -22,6 +22,7 @@ from ferrule.torch._device.tensors import (
     is_ours,
     operand,
     require,
+    values_of,
 )
 
 _CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -67,19 +68,11 @@ def _empty_strided(
     return allocate(size, stride, dtype, device)
 
 
-def _values_of(tensor: Tensor) -> Array:
-    if not is_ours(tensor):
-        return fr.asarray(tensor.detach().cpu())
-    x = tensor_array(tensor)
-    x = fr.conj(x) if tensor.is_conj() else x
-    return -x if tensor.is_neg() else x
-
-
 def _copy(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
     _check_layout(src.layout)
     if src.dtype not in DTYPES or src.is_meta:
         src = torch.empty_like(src, dtype=self.dtype, device="cpu").copy_(src)
-    values = _values_of(src)
+    values = values_of(src) if is_ours(src) else fr.asarray(src.detach().cpu())
     if src.is_complex() and not self.is_complex() and self.dtype != torch.bool:
         values = fr.real(values)
     if not (is_ours(self) or self.is_cpu) or self.dtype not in DTYPES:
@@ -117,7 +110,7 @@ def _to_copy(self: Tensor, *, non_blocking: bool = False, **options: Any) -> Ten
         and options.get("device", self.device) == self.device
     )
     if is_plain_cast and options.keys() <= {"dtype", "device"} and self.is_contiguous():
-        return new_tensor(fr.astype(_values_of(self), DTYPES[dtype]), True)  # type: ignore[no-any-return, index]
+        return new_tensor(fr.astype(values_of(self), DTYPES[dtype]), True)  # type: ignore[no-any-return, index]
     return _general_to_copy(self, **options)
 
 
@@ -144,7 +137,7 @@ def _resize(self: Tensor, size: Sequence[int], *, memory_format: Any = None) -> 
 
 
 def _item(self: Tensor) -> Any:
-    x = _values_of(self)
+    x = values_of(self)
     if x.size == 0:
         raise RuntimeError("a tensor with no elements is no number")
     kind = (
@@ -175,7 +168,7 @@ install(find("record_stream"), lambda self, stream: None)
 @direct("clone")
 def _clone(self: Tensor, *, memory_format: Any = None) -> Any:
     if memory_format in (None, torch.preserve_format, torch.contiguous_format):
-        return new_tensor(_values_of(self), memory_format == torch.contiguous_format)
+        return new_tensor(values_of(self), memory_format == torch.contiguous_format)
     return _copy(torch.empty_like(self, memory_format=memory_format), self)
 
 

@@ -63,6 +63,13 @@ def widened(tensor: Tensor) -> Array:
     return fr.astype(x, fr.float32) if x.dtype in HALVES else x
 
 
+def values_of(tensor: Tensor) -> Array:
+    """With a lazy conjugation or negation applied. PyTorch leaves that to copies and products."""
+    x = tensor_array(tensor)
+    x = fr.conj(x) if tensor.is_conj() else x
+    return -x if tensor.is_neg() else x
+
+
 def at_least_1d(tensor: Tensor) -> Array:
     """PyTorch lets a tensor with no axes be worked along axis 0."""
     x = tensor_array(tensor)

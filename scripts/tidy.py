@@ -10,8 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/tidy"
-# Their own builds need oneDNN 3, or are projects apart. Headers are enough to check them.
-LOOSE = [*ROOT.glob("bench/native/*.c"), *ROOT.glob("examples/c/*.c"), ROOT / "cli/absent.c"]
+# Their own builds need oneDNN 3 or sanitisers, or are projects apart. Headers are enough here.
+LOOSE = ["bench/native/*.c", "examples/c/*.c", "cli/absent.c", "tests/fuzz/*.c"]
 
 
 def tidy(arguments: list[str]) -> bool:
@@ -32,8 +32,14 @@ def main() -> None:
     commands = json.loads((BUILD / "compile_commands.json").read_bytes())
     files = {command["file"] for command in commands if not command["file"].startswith(str(BUILD))}
     jobs = [["-p", str(BUILD), file] for file in sorted(files)]
-    flags = ["-fopenmp", f"-I{ROOT}/include", f"-isystem{ROOT}/build/onednn/include"]
-    jobs += [[str(file), "--", *flags] for file in LOOSE]
+    flags = [
+        "-fopenmp",
+        "-D_GNU_SOURCE",
+        f"-I{ROOT}/include",
+        f"-I{ROOT}/src",
+        f"-isystem{ROOT}/build/onednn/include",
+    ]
+    jobs += [[str(file), "--", *flags] for pattern in LOOSE for file in ROOT.glob(pattern)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(tidy, jobs))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")

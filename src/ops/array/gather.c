@@ -47,9 +47,7 @@ static fr_status peel_axis(fr_tensor **outer, int64_t length, fr_tensor **coordi
 
 fr_status fr_unravel(const fr_tensor *positions, int ndim, const int64_t *shape,
                      fr_tensor **coordinates) {
-    fr_tensor *made[FR_MAX_DIMS];
-    for (int axis = 0; axis < ndim; axis++)
-        made[axis] = axis == 0 ? fr_tensor_retain((fr_tensor *)positions) : NULL;
+    fr_tensor *made[FR_MAX_DIMS] = {ndim ? fr_tensor_retain((fr_tensor *)positions) : NULL};
     fr_status status = FR_OK;
     for (int axis = ndim - 1; axis > 0 && status == FR_OK; axis--)
         status = peel_axis(&made[0], shape[axis], &made[axis]);

@@ -23,11 +23,8 @@ _UNFIT = """
 """
 
 
-def _serves(operator: object, steps: Callable[..., Any]) -> bool:
-    if (
-        not isinstance(operator, OpOverload)
-        or operator.overloadpacket.__name__.rstrip("_") in _UNFIT.split()
-    ):
+def _serves(operator: OpOverload, steps: Callable[..., Any]) -> bool:
+    if operator.overloadpacket.__name__.rstrip("_") in _UNFIT.split():
         return False
     return all(name in signature(steps).parameters for name in out_names(operator))
 
@@ -50,7 +47,7 @@ _offered = dict(core_aten_decompositions().items()) | get_decompositions(
 _table = {
     operator: partial(_filling, names, steps) if (names := out_names(operator)) else steps
     for operator, steps in _offered.items()
-    if _serves(operator, steps)
+    if isinstance(operator, OpOverload) and _serves(operator, steps)
 }
 
 

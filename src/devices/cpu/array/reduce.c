@@ -260,7 +260,7 @@ static bool settles_at_once(const reduce_job *job) {
     if (job->args->dtype != FR_BOOL || job->kept.count > 1 || job->pieces == 1)
         return false;
     const group own = group_at(job, 0);
-    fr_element value;
+    fr_element value = {0};
     int64_t place = 0;
     reduce_piece(&own, 0, (char *)&value, &place);
     if (is_settled(job, &value))

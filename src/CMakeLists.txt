@@ -86,10 +86,10 @@ endfunction()
 
 ferrule_add_kernels(portable 16 PRODUCTS portable widened)
 if(FERRULE_SIMD AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  ferrule_add_kernels(avx2 32 PRODUCTS 16bit widened FLAGS -mavx2 -mfma)
+  ferrule_add_kernels(avx2 32 PRODUCTS 16bit widened FLAGS -mavx2 -mfma -mf16c)
   ferrule_add_kernels(avx_vnni 32 BASE avx2 OWN BYTES DOTS SHORTS PRODUCTS dot FLAGS -mavxvnni)
   ferrule_add_kernels(avx512 64 SORTS avx2 PRODUCTS 16bit widened
-                      FLAGS -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+                      FLAGS -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   ferrule_add_kernels(avx512_vnni 64 BASE avx512 OWN BYTES DOTS SHORTS PRODUCTS dot
                       FLAGS -mavx512vnni)
   ferrule_add_kernels(avx512_bf16 64 BASE avx512_vnni OWN BFLOATS PRODUCTS bf16 FLAGS -mavx512bf16)

@@ -38,6 +38,8 @@ foreach(name ${names})
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
+# The costliest start first, so that no core idles at the end.
+set_tests_properties(products PROPERTIES COST 1)
 target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=pthread_create)
 target_sources(test_backend PRIVATE mock_backend.c)
 
@@ -57,6 +59,6 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 if(TARGET ferrule_opencl)
   add_test(NAME check_opencl COMMAND ferrule_cli check opencl)
-  set_tests_properties(check_opencl PROPERTIES ENVIRONMENT
+  set_tests_properties(check_opencl PROPERTIES COST 2 ENVIRONMENT
     "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/pocl.supp;POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable")
 endif()

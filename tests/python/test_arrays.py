@@ -129,6 +129,18 @@ def test_floats_saturate_as_integers():
     assert fr.asnumpy(x).tolist() == [0, -128, 127, -1, 127]
 
 
+@pytest.mark.parametrize("source", ["f4", "f8"])
+@pytest.mark.parametrize("target", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_a_lone_float_at_a_types_end_saturates(source, target):
+    low, high = np.iinfo(target).min, np.iinfo(target).max
+    ends = [end + step for end in (low, high, 2**30, 2**31, -(2**31)) for step in (-1, -0.5, 0, 1)]
+    for place, value in enumerate(np.array([*ends, np.nan], source)):
+        a = np.ones(99, source)
+        a[4 * place] = value
+        expected = [0 if np.isnan(own) else min(max(int(own), low), high) for own in a]
+        assert fr.asnumpy(fr.asarray(a, dtype=np.dtype(target))).tolist() == expected
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_every_16_bit_float_and_every_tie(dtype):
     every = torch.arange(-(2**15), 2**15).to(torch.int16).view(dtype)

@@ -7,7 +7,7 @@ import pytest
 import ferrule as fr
 from reference import run, run_python
 
-AVX2 = {"avx2", "fma"}
+AVX2 = {"avx2", "fma", "f16c"}
 AVX512 = AVX2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
 # Best first, by what /proc/cpuinfo must list.
 KERNELS = {

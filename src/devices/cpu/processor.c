@@ -84,14 +84,15 @@ static unsigned detect_features(unsigned wanted) {
     unsigned features = 0;
 #ifdef __x86_64__
     __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    unsigned a, b, c, d;
+    const bool has_f16c = __get_cpuid(1, &a, &b, &c, &d) && c & bit_F16C;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c)
         features |= AVX2;
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
         features |= AVX512;
     if (__builtin_cpu_supports("avx512vnni"))
         features |= AVX512_VNNI;
-    unsigned a, b, c, d;
     if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 &&
         __get_cpuid_count(7, 1, &a, &b, &c, &d))
         features |= (a & 1U << 4 ? AVX_VNNI : 0) | (a & 1U << 5 ? AVX512_BF16 : 0);

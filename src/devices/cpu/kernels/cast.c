@@ -6,6 +6,10 @@
 #include "base/size.h"
 #include "devices/cpu/kernels/variant.h"
 
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
 enum { BLOCK = 256, WIDEST = 16 };
 
 FR_INLINE float unsigned_to_odd(uint64_t value) {
@@ -26,6 +30,7 @@ FR_INLINE float signed_to_odd(int64_t value) {
     break
 
 #define WRAP(type, low, high) v
+#define THROUGH_INT32(type, low, high) (int32_t) v
 /* Selections alone, so that they vectorise. A narrow type's ends are floats themselves. */
 #define SATURATE(type, low, high) \
     (sizeof(type) < 4 ? CLAMP(type, low, high) : SELECT(type, low, high))
@@ -80,8 +85,61 @@ FR_INLINE float signed_to_odd(int64_t value) {
 DEFINE_NARROWING(from_int32, int32_t, WRAP, signed_to_odd)
 DEFINE_NARROWING(from_int64, int64_t, WRAP, signed_to_odd)
 DEFINE_NARROWING(from_uint64, uint64_t, WRAP, unsigned_to_odd)
-DEFINE_NARROWING(from_float, float, SATURATE, +)
-DEFINE_NARROWING(from_double, double, SATURATE, fr_round_to_odd)
+
+/* Most blocks need no saturation, and finding that out costs far less than doing it. `Mask` is an
+ * integer as wide as `W`. */
+#define DEFINE_FLOAT_NARROWING(name, W, Mask, TO_ODD)                             \
+    DEFINE_NARROWING(name##_saturating, W, SATURATE, TO_ODD)                      \
+    DEFINE_NARROWING(name##_in_range, W, THROUGH_INT32, TO_ODD)                   \
+    static void name(void *to, fr_dtype dtype, const void *from, int64_t count) { \
+        const int bits = safe_bits(dtype);                                        \
+        const W above = (W)(1 << bits);                                           \
+        const W below = fr_dtypes[dtype].kind == FR_KIND_SIGNED ? -above : -1;    \
+        const int64_t checked = bits ? count : 0;                                 \
+        Mask fits = -1;                                                           \
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < checked; i++) {           \
+            const W v = ((const W *)from)[i];                                     \
+            fits &= -(Mask)((v > below) & (v < above));                           \
+        }                                                                         \
+        (fits ? name##_in_range : name##_saturating)(to, dtype, from, count);     \
+    }
+
+/* Both `dtype` and int32 hold magnitudes of so many bits. It is 0 for all but integers. */
+FR_INLINE int safe_bits(fr_dtype dtype) {
+    const fr_kind kind = fr_dtypes[dtype].kind;
+    if (kind != FR_KIND_SIGNED && kind != FR_KIND_UNSIGNED)
+        return 0;
+    return (int)fr_min(30, 8 * fr_dtypes[dtype].size - (kind == FR_KIND_SIGNED));
+}
+
+DEFINE_FLOAT_NARROWING(from_float, float, int32_t, +)
+DEFINE_FLOAT_NARROWING(from_double, double, int64_t, fr_round_to_odd)
+
+#ifdef __F16C__
+/* Compilers do not vectorise with x86's instructions for float16. */
+static bool converts_halves(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtype,
+                            int64_t count) {
+    int64_t i = 0;
+    if (dtype == FR_FLOAT32 && to_dtype == FR_FLOAT16) {
+        const float *floats = from;
+        uint16_t *halves = to;
+        for (; i + 8 <= count; i += 8)
+            _mm_storeu_si128((__m128i *)(halves + i), _mm256_cvtps_ph(_mm256_loadu_ps(floats + i),
+                                                                      _MM_FROUND_TO_NEAREST_INT));
+        for (; i < count; i++)
+            halves[i] = _cvtss_sh(floats[i], _MM_FROUND_TO_NEAREST_INT);
+    } else if (dtype == FR_FLOAT16 && to_dtype == FR_FLOAT32) {
+        const uint16_t *halves = from;
+        float *floats = to;
+        for (; i + 8 <= count; i += 8)
+            _mm256_storeu_ps(floats + i,
+                             _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(halves + i))));
+        for (; i < count; i++)
+            floats[i] = _cvtsh_ss(halves[i]);
+    }
+    return i > 0;
+}
+#endif
 
 static void widen(void *restrict to, const void *restrict from, fr_dtype dtype, int64_t count) {
     switch (dtype) {
@@ -112,6 +170,10 @@ typedef struct block {
 /* Both sides are real, contiguous and aligned. */
 static void convert_real(void *to, fr_dtype to_dtype, const void *from, fr_dtype dtype,
                          int64_t count) {
+#ifdef __F16C__
+    if (converts_halves(to, to_dtype, from, dtype, count))
+        return;
+#endif
     block wide;
     if (dtype == FR_INT32) {
         from_int32(to, to_dtype, from, count);

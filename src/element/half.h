@@ -1,6 +1,7 @@
 /* Conversions to and from the 16-bit floats, rounding to nearest even. They have no branches, so
- * compilers vectorise loops over them. The including file defines FR_ELEMENT, uint16_t, uint32_t,
- * and the scalar bit casts fr_float_bits and fr_bits_float. */
+ * compilers vectorise loops over them. For float16, a NaN becomes quiet and keeps its payload, as
+ * with x86's own instructions. The including file defines FR_ELEMENT, uint16_t, uint32_t, and the
+ * scalar bit casts fr_float_bits and fr_bits_float. */
 #ifndef FR_ELEMENT_HALF_H
 #define FR_ELEMENT_HALF_H
 
@@ -25,7 +26,8 @@ FR_ELEMENT float fr_from_float16(uint16_t narrow) {
     uint32_t rebias = fr_pick_bits(magnitude >= 0x7c00U, 224U << 23, 112U << 23);
     uint32_t subnormal = fr_float_bits((float)(int)magnitude * 0x1p-24F);
     uint32_t bits = fr_pick_bits(magnitude < 0x400U, subnormal, (magnitude << 13) + rebias);
-    return fr_bits_float(bits | ((narrow & 0x8000U) << 16));
+    uint32_t quiet = fr_pick_bits(magnitude > 0x7c00U, 0x00400000U, 0U);
+    return fr_bits_float(bits | quiet | ((narrow & 0x8000U) << 16));
 }
 
 FR_ELEMENT uint16_t fr_to_float16(float value) {
@@ -36,7 +38,7 @@ FR_ELEMENT uint16_t fr_to_float16(float value) {
     uint32_t subnormal = fr_float_bits(fr_bits_float(magnitude) + 0.5F) - fr_float_bits(0.5F);
     uint32_t narrow = fr_pick_bits(magnitude < (113U << 23), subnormal, normal);
     narrow = fr_pick_bits(magnitude >= (143U << 23), 0x7c00U, narrow);
-    narrow = fr_pick_bits(magnitude > 0x7f800000U, 0x7e00U, narrow);
+    narrow = fr_pick_bits(magnitude > 0x7f800000U, 0x7e00U | ((bits >> 13) & 0x3ffU), narrow);
     return (uint16_t)(narrow | ((bits >> 16) & 0x8000U));
 }
 

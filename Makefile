@@ -9,6 +9,7 @@
 #   make fuzz [SECONDS=600]                                    each of the four fuzzers, for so long
 #   make test-bochs                                            the AVX-512 kernels, on an emulator
 
+MAKEFLAGS += --no-print-directory
 PYTHON ?= python3
 SECONDS := 600
 VENV := $(CURDIR)/.venv
@@ -27,13 +28,19 @@ PACKAGE_SOURCES := CMakeLists.txt $(shell find cmake include src cli python -not
 C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]' -o -name '*.cl' -o -name '*.cu' -o -name '*.hpp')
 ONEDNN := $(CURDIR)/build/onednn
 
-.PHONY: run dist test test-c test-races test-qemu test-python test-bochs fuzz lint format bench clean
+.PHONY: run dist test test-c test-races test-qemu test-python test-bochs fuzz \
+	lint tidy lint-python format bench clean
 
 run: .venv/ferrule$(if $(findstring opencl,$(DEVICE)),-opencl) .venv/group-example
 	@$(RUN) examples/embed.py $${MODEL:+"--model=$$MODEL"} $${QUERY:+"--query=$$QUERY"} \
 		$${TEXT:+"--text=$$TEXT"} $${DEVICE:+"--device=$$DEVICE"}
 
-test: test-c test-races $(if $(filter x86_64,$(shell uname -m)),test-qemu) test-python
+# $(call together,A,B) makes two targets at once. Unlike --jobs, it puts no limit on Ninja.
+together = $(MAKE) $(1) & $(MAKE) $(2); status=$$?; wait $$! && exit $$status
+
+test: .venv/tools
+	+@$(call together,.venv/group-test,test-c)
+	@$(MAKE) test-races $(if $(filter x86_64,$(shell uname -m)),test-qemu) test-python
 
 test-c: build/test/build.ninja
 	$(CMAKE) --build build/test
@@ -78,7 +85,12 @@ fuzz: .venv/ferrule-whole build/test/build.ninja build/fuzz/build.ninja
 lint: .venv/ferrule-whole .venv/group-lint build/onednn/lib/libdnnl.so
 	scripts/need-packages clang-format clang-tidy libomp-dev libcmocka-dev libclblast-dev
 	@clang-format --dry-run --Werror $(C_FILES)
+	+@$(call together,lint-python,tidy)
+
+tidy:
 	$(RUN) scripts/tidy.py
+
+lint-python:
 	$(RUN) -m ruff check
 	$(RUN) -m ruff format --check
 	$(RUN) -m mypy
@@ -139,7 +151,8 @@ dist: .venv/ferrule-whole
 
 build/test/build.ninja: .venv/optional-parts
 	scripts/need-packages libcmocka-dev libsimde-dev
-	$(CMAKE) -S . -B build/test $(TEST_BUILD) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DFERRULE_SANITIZE=ON
+	$(CMAKE) -S . -B build/test $(TEST_BUILD) -DFERRULE_SANITIZE=ON \
+		-DCMAKE_BUILD_TYPE=RelWithDebInfo '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g1 -DNDEBUG'
 	@touch $@
 
 build/races/build.ninja: OPTIONS := -DCMAKE_C_FLAGS=-fsanitize=thread

@@ -223,6 +223,19 @@ def test_extremes(pair, random, device, shape):
             assert_matches(getattr(fr, name)(ours, axis=axis), getattr(np, name)(x, axis=axis))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "float32", "float64"])
+def test_extremes_are_found_at_every_place_in_a_row(device, dtype):
+    for length, is_tied in itertools.product([16, 31, 32, 33, 63, 64, 65, 97, 129, 257], [0, 1]):
+        peaks = np.tri(length).T if is_tied else np.eye(length)
+        cases = [("max", peaks), ("min", -peaks)]
+        if "float" in dtype:
+            cases += [(name, np.where(peaks, np.nan, 0)) for name in ("max", "min")]
+        for name, x in cases:
+            ours = fr.asarray(x.astype(dtype), device=device)
+            assert_matches(getattr(fr, name)(ours, axis=1), getattr(np, name)(x.astype(dtype), 1))
+            assert_matches(getattr(fr, f"arg{name}")(ours, axis=1), np.arange(length))
+
+
 def test_sums_are_pairwise_along_any_axis(device):
     tenth = np.float32(0.1)
     for shape, axis in [((3_000_000,), 0), ((200_000, 16), 0), ((2, 1_000_000), 1)]:

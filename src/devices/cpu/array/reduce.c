@@ -18,7 +18,7 @@ typedef struct reduce_job {
     const fr_reduce_args *args;
     fr_reduction reduction; /* FR_MIN or FR_MAX, when finding a position */
     bool finds_position, takes_slices;
-    int64_t size;
+    int64_t size, block; /* an element's bytes, and how many one call of a kernel folds */
     fr_walk kept, reduced;
     int64_t width, groups_in_run, groups; /* a group is `width` results, which are found together */
     int64_t pieces, piece_length;
@@ -78,9 +78,7 @@ static bool is_settled(const reduce_job *job, const void *total) {
 
 static void fold(const group *own, int64_t start, int64_t count, void *total) {
     const reduce_job *job = own->job;
-    const int64_t block = counts_truths(job)
-                              ? FR_BLOCK_BYTES
-                              : FR_BLOCK_BYTES >> __builtin_ctzll((uint64_t)job->size);
+    const int64_t block = job->block;
     if (count <= block) {
         fold_block(own, start, count, total);
         return;
@@ -111,21 +109,24 @@ static void add_slices(const group *own, int64_t start, int64_t count, void *tot
         memcpy(totals, running, (size_t)(own->count * job->size));
 }
 
-/* Finds the block that holds the extreme, and then looks for it there. */
-static void locate(const group *own, int64_t start, int64_t count, void *best, int64_t *place) {
+/* Finds the extreme, and the start of the block that holds it. */
+static void locate_block(const group *own, int64_t start, int64_t end, void *best, int64_t *place) {
     const reduce_job *job = own->job;
-    const fr_typed_kernels *kernels = fr_kernels_for(job->args->dtype);
-    const int64_t block = FR_BLOCK_BYTES / job->size, end = start + count;
-    fold_block(own, *place = start, fr_min(block, count), best);
-    for (int64_t at = start + block; at < end && !is_settled(job, best); at += block) {
+    fold_block(own, *place = start, fr_min(job->block, end - start), best);
+    for (int64_t at = start + job->block; at < end && !is_settled(job, best); at += job->block) {
         fr_element extreme;
-        fold_block(own, at, fr_min(block, end - at), &extreme);
-        kernels->track(job->reduction == FR_MAX, &extreme, 1, at, best, place);
+        fold_block(own, at, fr_min(job->block, end - at), &extreme);
+        fr_kernels_for(job->args->dtype)
+            ->track(job->reduction == FR_MAX, &extreme, 1, at, best, place);
     }
+}
+
+static void locate_in_block(const group *own, int64_t end, const void *best, int64_t *place) {
+    const fr_dtype dtype = own->job->args->dtype;
+    const int64_t count = fr_min(own->job->block, end - *place);
     fr_spare spare;
-    count = fr_min(block, end - *place);
     *place +=
-        kernels->find(read_reduced(own, *place, count, job->args->dtype, &spare), count, best);
+        fr_kernels_for(dtype)->find(read_reduced(own, *place, count, dtype, &spare), count, best);
 }
 
 static void track_slices(const group *own, int64_t start, int64_t count, void *best,
@@ -163,10 +164,14 @@ static void reduce_piece(const group *own, int64_t piece, char *values, int64_t 
     for (int64_t i = 0; !job->takes_slices && i < own->count; i++) {
         const group one = {job, fr_span_from(own->first, i), .count = 1};
         if (job->finds_position)
-            locate(&one, start, count, values + i * job->size, places + i);
+            locate_block(&one, start, start + count, values + i * job->size, places + i);
         else
             fold(&one, start, count, values + i * job->size);
     }
+    /* A pass of its own, so that no search waits for the fold just before it. */
+    for (int64_t i = 0; !job->takes_slices && job->finds_position && i < own->count; i++)
+        locate_in_block(&(group){job, fr_span_from(own->first, i), .count = 1}, start + count,
+                        values + i * job->size, places + i);
 }
 
 static void deliver(const group *own, const void *values, const int64_t *places) {
@@ -276,6 +281,7 @@ static fr_status run_reduce(fr_target target, const void *untyped) {
     job.finds_position = args->reduction >= FR_ARGMIN;
     job.reduction = (fr_reduction)(args->reduction - (job.finds_position ? FR_ARGMIN - FR_MIN : 0));
     job.size = fr_dtypes[args->dtype].size;
+    job.block = counts_truths(&job) ? FR_BLOCK_BYTES : FR_BLOCK_BYTES / job.size;
     split_axes(&job);
     plan(&job);
     if (settles_at_once(&job))

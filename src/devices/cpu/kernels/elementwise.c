@@ -35,28 +35,38 @@
 #define ON_LIBM1(f) ON_FLOAT(f(a))
 #define ON_LIBM2(f) ON_FLOAT(f(a, b))
 
-/* Lanes go their own ways, and then meet in pairs. There are as many for every instruction set. */
-#define FOLD(combine)                                                                    \
-    do {                                                                                 \
-        enum { WAYS = 128 / sizeof(V) };                                                 \
-        V ways[WAYS], total = x[0];                                                      \
-        int64_t at = 1;                                                                  \
-        if (count >= WAYS) {                                                             \
-            memcpy(ways, x, sizeof ways);                                                \
-            for (at = WAYS; at + WAYS <= count; at += WAYS)                              \
-                _Pragma("GCC unroll 1") for (int way = 0; way < WAYS; way++) ways[way] = \
-                    combine(ways[way], x[at + way]);                                     \
-            for (int way = 0; at < count; way++, at++)                                   \
-                ways[way] = combine(ways[way], x[at]);                                   \
-            FR_UNROLL                                                                    \
-            for (int half = WAYS / 2; half > 0; half /= 2)                               \
-                for (int way = 0; way < half; way++)                                     \
-                    ways[way] = combine(ways[way], ways[way + half]);                    \
-            total = ways[0];                                                             \
-        }                                                                                \
-        for (; at < count; at++)                                                         \
-            total = combine(total, x[at]);                                               \
-        *(V *)result = total;                                                            \
+/* A loop over a few vectors. Left alone, gcc unrolls it before it can be vectorised; not unrolled
+ * at all, it keeps its vectors in memory. */
+#ifdef __SANITIZE_ADDRESS__
+#define FEW_VECTORS FR_UNROLL
+#else
+#define FEW_VECTORS _Pragma("GCC unroll 4")
+#endif
+#define EACH_WAY FEW_VECTORS for (int way = 0; way < WAYS; way++)
+
+/* Lanes go their own ways, and then meet in pairs. There are as many for every instruction set.
+ * Where an element `may_repeat`, the tail is one more whole step, which overlaps the one before. */
+#define FOLD(combine, may_repeat)                                                                \
+    do {                                                                                         \
+        enum { WAYS = 128 / sizeof(V) };                                                         \
+        V ways[WAYS], total = x[0];                                                              \
+        int64_t at = 1;                                                                          \
+        if (count >= WAYS) {                                                                     \
+            EACH_WAY ways[way] = (may_repeat) ? combine(x[way], x[count - WAYS + way]) : x[way]; \
+            for (at = WAYS; at + WAYS <= count; at += WAYS)                                      \
+                EACH_WAY ways[way] = combine(ways[way], x[at + way]);                            \
+            at = (may_repeat) ? count : at;                                                      \
+            for (int way = 0; at < count; way++, at++)                                           \
+                ways[way] = combine(ways[way], x[at]);                                           \
+            FR_UNROLL                                                                            \
+            for (int half = WAYS / 2; half > 0; half /= 2)                                       \
+                for (int way = 0; way < half; way++)                                             \
+                    ways[way] = combine(ways[way], ways[way + half]);                            \
+            total = ways[0];                                                                     \
+        }                                                                                        \
+        for (; at < count; at++)                                                                 \
+            total = combine(total, x[at]);                                                       \
+        *(V *)result = total;                                                                    \
     } while (0)
 
 /* clang-format off */

@@ -43,14 +43,14 @@ static void OF(map)(fr_operation operation, void *out, const void *const *operan
 static void OF(fold)(fr_reduction reduction, const void *untyped, int64_t count, void *result) {
     const V *x = untyped;
     if (reduction == FR_SUM)
-        FOLD(OF(add));
+        FOLD(OF(add), false);
     else if (reduction == FR_PROD)
-        FOLD(OF(multiply));
+        FOLD(OF(multiply), false);
 #if KIND < 3
     else if (reduction == FR_MIN)
-        FOLD(OF(minimum));
+        FOLD(OF(minimum), true);
     else
-        FOLD(OF(maximum));
+        FOLD(OF(maximum), true);
 #endif
 }
 
@@ -78,14 +78,35 @@ static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t pla
     }
 }
 
-static int64_t OF(find)(const void *untyped, int64_t count, const void *sought) {
-    const V *x = untyped, value = *(const V *)sought;
-    int32_t at = (int32_t)count - 1;
-    for (int32_t i = 0; i < (int32_t)count; i++) {
-        const int32_t misses = (x[i] != value) & !OF(is_nan)(x[i]), own = i | misses << 30;
+/* The first match from `start`, or else `otherwise`. */
+FR_INLINE int32_t OF(first_match)(const V *x, int32_t start, int32_t count, V value,
+                                  int32_t otherwise) {
+    int32_t at = otherwise - start;
+    FEW_VECTORS for (int32_t i = 0; i < count; i++) {
+        const V next = x[(int64_t)start + i];
+        const int32_t misses = (next != value) & !OF(is_nan)(next), own = i | misses << 30;
         at = own < at ? own : at;
     }
-    return at;
+    return start + at;
+}
+
+static int64_t OF(find)(const void *untyped, int64_t length, const void *sought) {
+    enum { STEP = 32 };
+    const V *x = untyped, value = *(const V *)sought;
+    const int32_t count = (int32_t)length;
+    if (count < STEP)
+        return OF(first_match)(x, 0, count, value, count - 1);
+    for (int32_t start = 0;; start += STEP) {
+        /* The last two steps overlap, and have no branch to mispredict. */
+        if (count - start <= 2 * STEP)
+            return OF(first_match)(x, start, STEP, value,
+                                   OF(first_match)(x, count - STEP, STEP, value, count - 1));
+        int32_t matches = 0;
+        FEW_VECTORS for (int64_t i = 0; i < STEP; i++) matches +=
+            (x[start + i] == value) | OF(is_nan)(x[start + i]);
+        if (matches)
+            return OF(first_match)(x, start, STEP, value, start + STEP - 1);
+    }
 }
 
 /* Several searches go in step, so that their loads overlap. */

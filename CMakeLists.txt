@@ -37,6 +37,14 @@ if(FERRULE_LIBFUZZER)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# A small operation from Python is mostly calls between files. The libraries that C programs link
+# stay plain, since objects for link-time optimisation suit only the compiler that made them.
+if(SKBUILD)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  add_compile_options(-fno-strict-aliasing)
+endif()
+
 # Without Jansson, the C functions for files, and the command, say that they need it.
 find_path(JANSSON_INCLUDE_DIR jansson.h)
 find_library(JANSSON_LIBRARY jansson)

@@ -34,8 +34,9 @@ static inline __attribute__((always_inline)) void move_sized(series own, bool sc
     for (int64_t i = 0; i < own.count && scatters; i++)
         memcpy(entry_of(&own, i), own.values + i * strides[VALUES], bytes);
     if (!scatters && strides[VALUES] == (int64_t)bytes && strides[TABLE] == 0 &&
-        strides[INDICES] == 8) {
+        strides[INDICES] == 8 && own.stride == (int64_t)bytes) {
         own.strides = (const int64_t[]){(int64_t)bytes, 0, 8};
+        own.stride = (int64_t)bytes;
         _Pragma("GCC unroll 4") for (int64_t i = 0; i < own.count; i++)
             memcpy(own.values + i * bytes, entry_of(&own, i), bytes);
         return;

@@ -35,14 +35,9 @@
 #define ON_LIBM1(f) ON_FLOAT(f(a))
 #define ON_LIBM2(f) ON_FLOAT(f(a, b))
 
-/* A loop over a few vectors. Left alone, gcc unrolls it before it can be vectorised; not unrolled
- * at all, it keeps its vectors in memory. */
-#ifdef __SANITIZE_ADDRESS__
-#define FEW_VECTORS FR_UNROLL
-#else
-#define FEW_VECTORS _Pragma("GCC unroll 4")
-#endif
-#define EACH_WAY FEW_VECTORS for (int way = 0; way < WAYS; way++)
+/* Left alone, gcc unrolls this loop before it can be vectorised. Not unrolled at all, it keeps its
+ * vectors in memory. */
+#define EACH_WAY _Pragma("GCC unroll 4") for (int way = 0; way < WAYS; way++)
 
 /* Lanes go their own ways, and then meet in pairs. There are as many for every instruction set.
  * Where an element `may_repeat`, the tail is one more whole step, which overlaps the one before. */

@@ -78,35 +78,31 @@ static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t pla
     }
 }
 
-/* The first match from `start`, or else `otherwise`. */
-FR_INLINE int32_t OF(first_match)(const V *x, int32_t start, int32_t count, V value,
-                                  int32_t otherwise) {
-    int32_t at = otherwise - start;
-    FEW_VECTORS for (int32_t i = 0; i < count; i++) {
-        const V next = x[(int64_t)start + i];
-        const int32_t misses = (next != value) & !OF(is_nan)(next), own = i | misses << 30;
-        at = own < at ? own : at;
-    }
-    return start + at;
+/* A bit for each 32-bit lane of one vector that holds the value, or a NaN. */
+FR_INLINE unsigned OF(matching_lanes)(const V *x, V value) {
+    typedef V several __attribute__((vector_size(FR_VECTOR_BYTES)));
+    const several next = (several)fr_load_ints(x);
+    /* NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself. */
+    const fr_ints matches = (fr_ints)((next == value) | (next != next));
+    return fr_lanes_greater((fr_ints){0}, sizeof(V) < 4 ? matches != 0 : matches);
 }
 
-static int64_t OF(find)(const void *untyped, int64_t length, const void *sought) {
-    enum { STEP = 32 };
+static int64_t OF(find)(const void *untyped, int64_t count, const void *sought) {
+    enum { STEP = FR_VECTOR_BYTES / sizeof(V) };
     const V *x = untyped, value = *(const V *)sought;
-    const int32_t count = (int32_t)length;
-    if (count < STEP)
-        return OF(first_match)(x, 0, count, value, count - 1);
-    for (int32_t start = 0;; start += STEP) {
-        /* The last two steps overlap, and have no branch to mispredict. */
-        if (count - start <= 2 * STEP)
-            return OF(first_match)(x, start, STEP, value,
-                                   OF(first_match)(x, count - STEP, STEP, value, count - 1));
-        int32_t matches = 0;
-        FEW_VECTORS for (int64_t i = 0; i < STEP; i++) matches +=
-            (x[start + i] == value) | OF(is_nan)(x[start + i]);
-        if (matches)
-            return OF(first_match)(x, start, STEP, value, start + STEP - 1);
+    int64_t at = 0;
+    for (; at + STEP <= count; at += STEP) {
+        const unsigned lanes = OF(matching_lanes)(x + at, value);
+        if (!lanes)
+            continue;
+        at += (int64_t)__builtin_ctz(lanes) * 4 / (int64_t)sizeof(V);
+        if (sizeof(V) >= 4)
+            return at;
+        break;
     }
+    while (at < count - 1 && x[at] != value && !OF(is_nan)(x[at]))
+        at++;
+    return fr_min(at, count - 1);
 }
 
 /* Several searches go in step, so that their loads overlap. */

@@ -31,14 +31,17 @@ static fr_status run_copy(fr_target target, const void *args) {
     job.args = args;
     const fr_view *views[] = {job.args->result, job.args->source};
     fr_walk_broadcast(&job.walk, views[0]->ndim, 2, views, true);
+    /* Equal shares, or one worker would take over another's, and its cache lines with it. */
+    const int32_t workers = fr_cpu_workers((double)job.walk.count / 4);
+    const int64_t tasks = fr_round_up(job.walk.count / ELEMENTS_PER_TASK + 1, workers);
+    job.task_length = fr_round_up(job.walk.count / tasks + 1, FR_CACHE_LINE);
     /* In a transposition, a task takes all the rows that share the source's cache lines. */
-    job.task_length = ELEMENTS_PER_TASK;
     if (job.walk.ndim > 1 && job.walk.axes[1].strides[1] == fr_dtypes[views[1]->dtype].size)
         job.task_length =
             fr_round_up(ELEMENTS_PER_TASK, fr_max(job.walk.axes[0].length, 1) *
                                                fr_min(job.walk.axes[1].length, FR_CACHE_LINE));
-    fr_cpu.host->parallel_for(fr_divide_up(job.walk.count, job.task_length),
-                              fr_cpu_workers((double)job.walk.count / 4), copy_elements, &job);
+    fr_cpu.host->parallel_for(fr_divide_up(job.walk.count, job.task_length), workers, copy_elements,
+                              &job);
     return FR_OK;
 }
 

@@ -82,8 +82,11 @@ static void OF(track)(bool wants_most, const void *x, int64_t count, int64_t pla
 FR_INLINE unsigned OF(matching_lanes)(const V *x, V value) {
     typedef V several __attribute__((vector_size(FR_VECTOR_BYTES)));
     const several next = (several)fr_load_ints(x);
+    fr_ints matches = (fr_ints)(next == value);
+#if KIND == 2
     /* NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself. */
-    const fr_ints matches = (fr_ints)((next == value) | (next != next));
+    matches |= (fr_ints)(next != next);
+#endif
     return fr_lanes_greater((fr_ints){0}, sizeof(V) < 4 ? matches != 0 : matches);
 }
 

@@ -31,7 +31,8 @@ static fr_status run_copy(fr_target target, const void *args) {
     job.args = args;
     const fr_view *views[] = {job.args->result, job.args->source};
     fr_walk_broadcast(&job.walk, views[0]->ndim, 2, views, true);
-    /* Equal shares, or one worker would take over another's, and its cache lines with it. */
+    /* Equal shares, and coarser than fr_share_out's: a task that changes hands between calls takes
+     * its cache lines with it. */
     const int32_t workers = fr_cpu_workers((double)job.walk.count / 4);
     const int64_t tasks = fr_round_up(job.walk.count / ELEMENTS_PER_TASK + 1, workers);
     job.task_length = fr_round_up(job.walk.count / tasks + 1, FR_CACHE_LINE);

@@ -6,7 +6,7 @@
 static const void *few_elements(const fr_tensor *x, fr_dtype dtype) {
     const void *data = fr_tensor_data(x);
     return x->count <= 256 && x->view.dtype == dtype &&
-                   ((uintptr_t)data & (fr_dtypes[dtype].size - 1U)) == 0 && fr_tensor_is_plain(x)
+                   (uintptr_t)data % fr_dtype_size(dtype) == 0 && fr_tensor_is_plain(x)
                ? data
                : NULL;
 }
@@ -73,9 +73,8 @@ fr_status fr_check_indices(const char *operation, const fr_tensor *indices, int 
     const int64_t *few = few_elements(indices, FR_INT64);
     /* A sign bit is set by any index that is under -length, or not under length. */
     uint64_t signs = few || indices->count == 0 ? 0 : UINT64_MAX;
-    const int64_t count = few ? indices->count : 0;
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) signs |=
-        ((uint64_t)few[i] + (uint64_t)length) | ((uint64_t)length - 1 - (uint64_t)few[i]);
+    for (int64_t i = 0; few && i < indices->count; i++)
+        signs |= ((uint64_t)few[i] + (uint64_t)length) | ((uint64_t)length - 1 - (uint64_t)few[i]);
     if (signs >> 63) {
         const fr_dtype compared = fr_compared_dtype(indices->view.dtype);
         FR_MAKE(extremes, fr_tensor_empty, indices->queue, compared, 1, &(int64_t){2});

@@ -129,6 +129,22 @@ static void locate_in_block(const group *own, int64_t end, const void *best, int
         fr_kernels_for(dtype)->find(read_reduced(own, *place, count, dtype, &spare), count, best);
 }
 
+static group member_of(const group *own, int64_t index) {
+    return (group){own->job, fr_span_from(own->first, index), .count = 1};
+}
+
+/* In two passes, so that no search waits for the fold just before it. */
+static void locate_each(const group *own, int64_t start, int64_t end, char *best, int64_t *places) {
+    for (int64_t i = 0; i < own->count; i++) {
+        const group one = member_of(own, i);
+        locate_block(&one, start, end, best + i * own->job->size, places + i);
+    }
+    for (int64_t i = 0; i < own->count; i++) {
+        const group one = member_of(own, i);
+        locate_in_block(&one, end, best + i * own->job->size, places + i);
+    }
+}
+
 static void track_slices(const group *own, int64_t start, int64_t count, void *best,
                          int64_t *places) {
     const reduce_job *job = own->job;
@@ -161,17 +177,13 @@ static void reduce_piece(const group *own, int64_t piece, char *values, int64_t 
         track_slices(own, start, count, values, places);
     else if (job->takes_slices)
         add_slices(own, start, count, values);
-    for (int64_t i = 0; !job->takes_slices && i < own->count; i++) {
-        const group one = {job, fr_span_from(own->first, i), .count = 1};
-        if (job->finds_position)
-            locate_block(&one, start, start + count, values + i * job->size, places + i);
-        else
+    else if (job->finds_position)
+        locate_each(own, start, start + count, values, places);
+    else
+        for (int64_t i = 0; i < own->count; i++) {
+            const group one = member_of(own, i);
             fold(&one, start, count, values + i * job->size);
-    }
-    /* A pass of its own, so that no search waits for the fold just before it. */
-    for (int64_t i = 0; !job->takes_slices && job->finds_position && i < own->count; i++)
-        locate_in_block(&(group){job, fr_span_from(own->first, i), .count = 1}, start + count,
-                        values + i * job->size, places + i);
+        }
 }
 
 static void deliver(const group *own, const void *values, const int64_t *places) {
